@@ -1,0 +1,98 @@
+#include "proto/array.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void *or_exit(void *memory)
+{
+    if (!memory) {
+        fputs("gpuprof: out of memory\n", stderr);
+        exit(1);
+    }
+    return memory;
+}
+
+void *gp_alloc(size_t count, size_t size)
+{
+    return or_exit(calloc(count ? count : 1, size));
+}
+
+void *gp_grow(void *items, size_t *capacity, size_t needed, size_t size)
+{
+    if (items && needed <= *capacity)
+        return items;
+    *capacity = GP_MAX(needed, *capacity * 2 + 2);
+    return or_exit(reallocarray(items, *capacity, size));
+}
+
+void gp_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
+{
+    /* Records mostly come in order already. */
+    const char *item = items;
+    for (size_t i = 1; i < count; i++, item += size)
+        if (compare(item, item + size) > 0) {
+            qsort(items, count, size, compare);
+            return;
+        }
+}
+
+char *gp_vformat(const char *format, va_list args)
+{
+    char *text;
+    return or_exit(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *gp_format(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = gp_vformat(format, args);
+    va_end(args);
+    return text;
+}
+
+void gp_bytes_append(gp_bytes *bytes, const void *data, size_t size)
+{
+    if (!size)
+        return;
+    GP_RESERVE(*bytes, bytes->count + size);
+    memcpy(bytes->items + bytes->count, data, size);
+    bytes->count += size;
+}
+
+void gp_strings_add(gp_strings *strings, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *text = gp_vformat(format, args);
+    va_end(args);
+    GP_PUSH(*strings) = text;
+}
+
+void gp_strings_free(gp_strings *strings)
+{
+    GP_EACH (text, *strings)
+        free(*text);
+    free(strings->items);
+    *strings = (gp_strings){0};
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+    return GP_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+void gp_numbers_sort(gp_numbers *numbers)
+{
+    GP_SORT(*numbers, compare_numbers);
+}
+
+double gp_numbers_median(gp_numbers *numbers)
+{
+    if (!numbers->count)
+        return 0;
+    gp_numbers_sort(numbers);
+    return ((double)numbers->items[(numbers->count - 1) / 2] +
+            (double)numbers->items[numbers->count / 2]) /
+           2;
+}

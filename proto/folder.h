@@ -1,0 +1,42 @@
+/* The layout of a run folder, which a spool shares. See docs/format.md. */
+#ifndef GP_PROTO_FOLDER_H
+#define GP_PROTO_FOLDER_H
+
+#include "proto/array.h"
+
+enum {
+    GP_FORMAT_VERSION = 1
+};
+
+#define GP_FOLDER_MANIFEST "manifest"
+#define GP_FOLDER_SOURCES "sources"
+#define GP_FOLDER_CLAIM "claim"     /* which job the folder belongs to */
+#define GP_FOLDER_CONTACT "contact" /* the aggregator's addresses, while it runs */
+#define GP_FOLDER_KEY "key"         /* its key, likewise */
+#define GP_FOLDER_LOG "log"         /* its complaints, if it has any */
+
+/* The claim of an aggregator that was started by hand, which any job may join. */
+#define GP_FOLDER_ANY_JOB "any"
+
+/* Makes the folder a run. `reference` names the run's clock; a spool gives 0. */
+GP_NODISCARD bool gp_folder_create(const char *folder, uint64_t reference, struct gp_error *err);
+
+/* Checks that the folder is a run that this release can read. */
+GP_NODISCARD bool gp_folder_open(const char *folder, uint64_t *reference, struct gp_error *err);
+
+/* Adds the ids of the folder's sources to `ids`, in order. */
+GP_NODISCARD bool gp_folder_list_sources(const char *folder, gp_numbers *ids, struct gp_error *err);
+
+char *gp_folder_source_path(const char *folder, uint64_t id);
+bool gp_folder_has(const char *folder, const char *name);
+bool gp_folder_is_empty(const char *folder);
+void gp_folder_remove(const char *folder, const char *name);
+
+/* Tries to claim the folder for a job, by exclusive creation. *won is false if a claim exists. */
+GP_NODISCARD bool gp_folder_claim(const char *folder, const char *job, bool *won,
+                                  struct gp_error *err);
+
+/* The text of one of the folder's small files, or NULL. The caller frees it. */
+char *gp_folder_read(const char *folder, const char *name);
+
+#endif
