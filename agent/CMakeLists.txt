@@ -1,0 +1,5 @@
+add_subdirectory(tracer)
+
+add_library(gp_agent STATIC
+    connection.c definitions.c drainer.c feed.c guests.c outbox.c prober.c samples.c sender.c)
+target_link_libraries(gp_agent PUBLIC gp_proto Threads::Threads)

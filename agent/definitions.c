@@ -1,0 +1,124 @@
+#include "agent/definitions.h"
+
+#include "proto/wire.h"
+
+enum {
+    FRAME_WORTH_BYTES = 128 << 10,
+    MAX_REMEMBERED_SHAPES = 1 << 16, /* dynamic shapes must not grow the agent without bound */
+};
+
+void gp_definitions_free(struct gp_definitions *definitions)
+{
+    free(definitions->packed.items);
+    gp_strings_free(&definitions->notices);
+    gp_map_clear(&definitions->shapes);
+}
+
+/* Adds a message that holds `item` as the only entry of a list. */
+#define ADD(definitions, list, item)                                                               \
+    do {                                                                                           \
+        Gp__Definitions message = GP__DEFINITIONS__INIT;                                           \
+        message.n_##list = 1;                                                                      \
+        message.list = (__typeof__(*message.list)[]){item};                                        \
+        gp_message_append(&(definitions)->packed, &message.base);                                  \
+    } while (0)
+
+void gp_definitions_identify(struct gp_definitions *definitions, Gp__Identity *identity,
+                             const gp_strings *notices)
+{
+    Gp__Definitions introduction = GP__DEFINITIONS__INIT;
+    introduction.identity = identity;
+    gp_message_append(&definitions->packed, &introduction.base);
+    GP_EACH (notice, *notices)
+        ADD(definitions, notices, gp_wire_text(*notice));
+}
+
+#define FIELD_TEXT(field) gp_wire_bytes(field, strnlen(field, sizeof(field)))
+
+union payload {
+    char text[GP_RING_MAX_TEXT_BYTES];
+    struct gp_ring_device device;
+    struct gp_ring_communicator communicator;
+};
+
+static void add_device(struct gp_definitions *definitions, uint32_t index,
+                       const struct gp_ring_device *given)
+{
+    Gp__Device device = GP__DEVICE__INIT;
+    device.index = index;
+    device.name = FIELD_TEXT(given->name);
+    device.uuid = FIELD_TEXT(given->uuid);
+    device.pci_address = FIELD_TEXT(given->pci_address);
+    ADD(definitions, devices, &device);
+}
+
+static void add_communicator(struct gp_definitions *definitions, uint32_t id,
+                             const struct gp_ring_communicator *given)
+{
+    Gp__Communicator communicator = GP__COMMUNICATOR__INIT;
+    communicator.id = id;
+    communicator.hash = given->hash;
+    communicator.library = given->library;
+    communicator.size = given->size;
+    communicator.rank = given->rank;
+    communicator.nodes = given->nodes;
+    communicator.name = FIELD_TEXT(given->name);
+    ADD(definitions, communicators, &communicator);
+}
+
+static void add(struct gp_definitions *definitions, const struct gp_ring_definition *head,
+                const union payload *payload)
+{
+    Gp__Name name = GP__NAME__INIT;
+    name.id = head->id;
+    name.text = gp_wire_bytes(payload->text, head->payload_bytes);
+    switch (head->kind) {
+    case GP_DEFINE_NAME:
+        ADD(definitions, names, &name);
+        break;
+    case GP_DEFINE_NOTICE:
+        ADD(definitions, notices, name.text);
+        gp_strings_add(&definitions->notices, "%.*s", (int)head->payload_bytes, payload->text);
+        break;
+    case GP_DEFINE_DEVICE:
+        add_device(definitions, head->id, &payload->device);
+        break;
+    case GP_DEFINE_COMMUNICATOR:
+        add_communicator(definitions, head->id, &payload->communicator);
+        break;
+    default:
+        break;
+    }
+}
+
+void gp_definitions_read(struct gp_definitions *definitions, const struct gp_lane_view *lane)
+{
+    struct gp_ring_definition head;
+    union payload payload;
+    while (definitions->packed.count < FRAME_WORTH_BYTES && gp_lane_pop(lane, &head, sizeof head))
+        if (head.payload_bytes <= sizeof payload && gp_lane_pop(lane, &payload, head.payload_bytes))
+            add(definitions, &head, &payload);
+}
+
+uint32_t gp_definitions_shape(struct gp_definitions *definitions, const struct gp_shape *given)
+{
+    if (gp_map_count(&definitions->shapes) > MAX_REMEMBERED_SHAPES)
+        gp_map_clear(&definitions->shapes);
+    uint32_t *id = gp_map_get(&definitions->shapes, given, sizeof *given, sizeof *id);
+    if (*id)
+        return *id;
+    Gp__Shape shape = GP__SHAPE__INIT;
+    shape.id = *id = ++definitions->last_shape;
+    shape.kind = given->kind;
+    shape.name = given->name;
+    shape.device = given->device;
+    shape.stream = given->stream;
+    shape.n_grid = shape.n_block = given->kind == GP_WORK_KERNEL ? GP_COUNT(given->grid) : 0;
+    shape.grid = (uint32_t *)given->grid;
+    shape.block = (uint32_t *)given->block;
+    shape.link = given->link;
+    shape.pageable = given->pageable != 0;
+    shape.peer_device = given->peer_device;
+    ADD(definitions, shapes, &shape);
+    return shape.id;
+}

@@ -1,0 +1,27 @@
+/* The definitions of one source that are still to be framed. */
+#ifndef GP_AGENT_DEFINITIONS_H
+#define GP_AGENT_DEFINITIONS_H
+
+#include "agent/ring.h"
+#include "proto/gpuprof.pb-c.h"
+#include "proto/map.h"
+
+/* All zeroes to begin with. */
+struct gp_definitions {
+    gp_bytes packed;    /* a Definitions message; the caller empties it */
+    gp_strings notices; /* copies of the tracer's, to show the user; likewise */
+    struct gp_map shapes;
+    uint32_t last_shape;
+};
+
+void gp_definitions_free(struct gp_definitions *definitions);
+void gp_definitions_identify(struct gp_definitions *definitions, Gp__Identity *identity,
+                             const gp_strings *notices);
+
+/* Takes definitions from the ring, until it is empty or there is a frame's worth. */
+void gp_definitions_read(struct gp_definitions *definitions, const struct gp_lane_view *lane);
+
+/* The shape's id, defining it if it is new. */
+uint32_t gp_definitions_shape(struct gp_definitions *definitions, const struct gp_shape *shape);
+
+#endif

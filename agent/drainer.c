@@ -1,0 +1,184 @@
+#include "agent/drainer.h"
+
+#include <inttypes.h>
+#include <zmq.h>
+
+#include "agent/guests.h"
+#include "agent/prober.h"
+#include "proto/text.h"
+
+enum {
+    TICK_MS = 20,
+    HURRIED_TICK_MS = 2, /* while the user is waiting for us */
+};
+
+/* How long an aggregator that was once reached may take nothing before we leave it the spool. */
+#define GIVE_UP_NS (10 * GP_SECOND)
+
+struct drainer {
+    const struct gp_drainer_settings *settings;
+    void *context;
+    struct gp_search search;
+    struct gp_spool spool;
+    struct gp_sender sender;
+    struct gp_guests guests;
+    struct gp_prober *prober;
+    gp_strings notices;
+    bool program_ended, told_failure, excused;
+    int64_t finished_ns; /* since when nothing has been left to do but deliver */
+};
+
+static void tell(const struct drainer *drainer, enum gp_drainer_news news, const char *text)
+{
+    char *message = gp_format("%c%s", news, text);
+    send(drainer->settings->wrapper, message, strlen(message), MSG_NOSIGNAL | MSG_DONTWAIT);
+    free(message);
+}
+
+static void tell_notices(const struct drainer *drainer, gp_strings *notices)
+{
+    GP_EACH (notice, *notices)
+        tell(drainer, GP_NEWS_NOTICE, *notice);
+    gp_strings_free(notices);
+}
+
+static void look_for_aggregator(struct drainer *drainer)
+{
+    struct gp_search *search = &drainer->search;
+    drainer->settings->search(drainer->settings->search_state, search);
+    tell_notices(drainer, &search->notices);
+    if (search->over && search->run)
+        tell(drainer, GP_NEWS_RUN, search->run);
+    if (search->contact.addresses.count)
+        gp_sender_connect(&drainer->sender, search->contact);
+}
+
+static void tend_clocks(struct drainer *drainer)
+{
+    const struct gp_sender *sender = &drainer->sender;
+    if (!drainer->prober && sender->reached)
+        drainer->prober = gp_prober_start(drainer->context, &sender->address, &sender->contact.key);
+    if (!drainer->prober)
+        return;
+    if (drainer->guests.sample_wanted)
+        gp_prober_hurry(drainer->prober);
+    drainer->guests.sample_wanted = false;
+    for (struct gp_clock_sample sample; gp_prober_take(drainer->prober, &sample);)
+        gp_guests_add_clock_sample(&drainer->guests, &sample);
+}
+
+static void report_failure(struct drainer *drainer)
+{
+    const char *failure =
+        drainer->spool.failure.text[0] ? drainer->spool.failure.text : drainer->sender.failure.text;
+    if (*failure && !drainer->told_failure) {
+        gp_strings_add(&drainer->notices, "%s", failure);
+        drainer->told_failure = true;
+    }
+}
+
+/* Saves what is undelivered, and lets the wrapper go. */
+static void excuse(struct drainer *drainer)
+{
+    size_t bytes = 0;
+    bool saved = true;
+    GP_EACH (outbox, drainer->sender.outboxes) {
+        bytes += gp_outbox_waiting_bytes(*outbox);
+        saved &= gp_outbox_spill(*outbox);
+    }
+    const char *what = drainer->sender.reached ? "has not acknowledged" : "was not reached with";
+    if (!saved)
+        gp_strings_add(&drainer->notices,
+                       "the aggregator %s %s of records, and they may be lost: %s", what,
+                       gp_text_size((double)bytes).text, drainer->spool.failure.text);
+    else if (bytes)
+        gp_strings_add(&drainer->notices,
+                       "the aggregator %s %s of records. They are kept in %s%s; "
+                       "`gpuprof import` adds such folders to a run",
+                       what, gp_text_size((double)bytes).text, drainer->spool.folder,
+                       drainer->sender.reached ? " until it does" : "");
+    tell_notices(drainer, &drainer->notices);
+    tell(drainer, GP_NEWS_DONE, "");
+    drainer->excused = true;
+}
+
+static bool may_leave(struct drainer *drainer)
+{
+    const struct gp_sender *sender = &drainer->sender;
+    int64_t now = gp_clock_now();
+    if (sender->dismissed)
+        return true;
+    if (!drainer->program_ended || gp_guests_count_open(&drainer->guests)) {
+        drainer->finished_ns = 0;
+        return false;
+    }
+    if (!drainer->finished_ns)
+        drainer->finished_ns = now;
+    bool hopeless = drainer->search.over && !sender->contact.addresses.count;
+    if (!drainer->excused && (hopeless || now - drainer->finished_ns > GP_DRAINER_PATIENCE_NS))
+        excuse(drainer);
+    return drainer->excused &&
+           (!sender->reached ||
+            now - GP_MAX(sender->progress_ns, drainer->finished_ns) > GIVE_UP_NS);
+}
+
+static void sleep_until_needed(struct drainer *drainer)
+{
+    zmq_pollitem_t items[2];
+    int count = 0;
+    if (!drainer->program_ended)
+        items[count++] = (zmq_pollitem_t){.fd = drainer->settings->wrapper, .events = ZMQ_POLLIN};
+    if (drainer->sender.socket)
+        items[count++] = (zmq_pollitem_t){.socket = drainer->sender.socket, .events = ZMQ_POLLIN};
+    bool hurried = drainer->program_ended && !drainer->excused &&
+                   gp_guests_count_running(&drainer->guests) == 0;
+    zmq_poll(items, count, hurried ? HURRIED_TICK_MS : TICK_MS);
+    if (!drainer->program_ended && items[0].revents)
+        drainer->program_ended = true;
+}
+
+static void work(struct drainer *drainer)
+{
+    for (;;) {
+        if (!drainer->search.over)
+            look_for_aggregator(drainer);
+        tend_clocks(drainer);
+        gp_guests_serve(&drainer->guests, drainer->program_ended);
+        gp_sender_pump(&drainer->sender, drainer->program_ended && !drainer->guests.all.count);
+        report_failure(drainer);
+        tell_notices(drainer, &drainer->notices);
+        if (may_leave(drainer))
+            return;
+        sleep_until_needed(drainer);
+    }
+}
+
+void gp_drainer_run(const struct gp_drainer_settings *settings)
+{
+    struct drainer drainer = {.settings = settings, .context = zmq_ctx_new()};
+    gp_sender_init(&drainer.sender, drainer.context, settings->expected_agents);
+    drainer.spool.limit_bytes = settings->spool_limit_bytes;
+    drainer.spool.folder =
+        gp_format("%s/gpuprof-spool-%016" PRIx64, settings->spool_parent, drainer.sender.agent);
+    drainer.guests = (struct gp_guests){
+        .listener = settings->listener,
+        .job = &settings->job,
+        .sender = &drainer.sender,
+        .spool = &drainer.spool,
+        .notices = &drainer.notices,
+    };
+
+    work(&drainer);
+    GP_EACH (outbox, drainer.sender.outboxes)
+        gp_outbox_spill(*outbox);
+    if (drainer.sender.last)
+        tell(&drainer, GP_NEWS_LAST, "");
+    tell(&drainer, GP_NEWS_DONE, "");
+
+    gp_prober_stop(drainer.prober);
+    gp_guests_free(&drainer.guests);
+    gp_sender_close(&drainer.sender);
+    zmq_ctx_term(drainer.context);
+    free(drainer.spool.folder);
+    free(drainer.search.run);
+}

@@ -1,0 +1,269 @@
+#include "agent/feed.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "agent/definitions.h"
+#include "proto/batch.h"
+#include "proto/clock.h"
+#include "proto/wire.h"
+
+#define BATCH_PERIOD_NS (230 * GP_MS) /* with the drainer's tick, at most 250 ms */
+#define STATUS_PERIOD_NS GP_SECOND
+
+enum {
+    MAX_UNSENT_SAMPLE_BYTES = 256 << 10
+};
+
+struct gp_feed {
+    struct gp_ring *ring;
+    size_t ring_bytes;
+    struct gp_lane_view lanes[GP_LANE_COUNT];
+    int64_t shift_ns; /* its raw clock minus ours, if it has a time namespace of its own */
+
+    struct gp_outbox *outbox;
+    struct gp_definitions definitions;
+    GP_ARRAY(struct gp_ring_work) work;
+    GP_ARRAY(struct gp_call) calls;
+    gp_bytes samples;         /* a Status message */
+    uint64_t framed, refused; /* records: all that left the ring, and those the outbox refused */
+    int64_t batch_due_ns, status_due_ns;
+};
+
+static void identify(struct gp_feed *feed, pid_t pid, const struct gp_job *job)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    cpu_set_t cpus;
+    gethostname(host, sizeof host - 1);
+    Gp__Identity identity = GP__IDENTITY__INIT;
+    identity.host = gp_wire_text(host);
+    identity.pid = pid;
+    identity.rank = feed->ring->rank.rank;
+    identity.world_size = feed->ring->rank.world_size;
+    identity.attempt = feed->ring->rank.attempt;
+    identity.start_ns = feed->ring->start_ns;
+    identity.command = gp_wire_text(job->command);
+    identity.label = gp_wire_text(job->label);
+    identity.host_cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0;
+    gp_definitions_identify(&feed->definitions, &identity, &job->notices);
+}
+
+bool gp_feed_open(int ring_fd, pid_t pid, const struct gp_job *job, struct gp_outbox *outbox,
+                  struct gp_feed **out, struct gp_error *err)
+{
+    struct stat info;
+    size_t size = fstat(ring_fd, &info) == 0 ? (size_t)info.st_size : 0;
+    struct gp_ring *ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, ring_fd, 0);
+    if (ring == MAP_FAILED)
+        return gp_fail(err, "cannot map its ring: %s", strerror(errno));
+    size_t lane_bytes = ring->lane_bytes;
+    if (ring->magic != GP_RING_MAGIC || !lane_bytes || lane_bytes > size ||
+        gp_ring_bytes(lane_bytes) != size) {
+        munmap(ring, size);
+        return gp_fail(err, "its tracer is from another build of gpuprof");
+    }
+    struct gp_feed *feed = *out = gp_alloc(1, sizeof *feed);
+    feed->ring = ring;
+    feed->ring_bytes = size;
+    feed->outbox = outbox;
+    feed->shift_ns = ring->namespace_offset_ns - gp_clock_namespace_offset();
+    for (enum gp_lane_id id = 0; id < GP_LANE_COUNT; id++)
+        feed->lanes[id] = gp_ring_view(ring, lane_bytes, id);
+    GP_RESERVE(feed->work, GP_FRAME_MAX_RECORDS);
+    GP_RESERVE(feed->calls, GP_FRAME_MAX_RECORDS);
+    identify(feed, pid, job);
+    return true;
+}
+
+void gp_feed_free(struct gp_feed *feed)
+{
+    if (!feed)
+        return;
+    munmap(feed->ring, feed->ring_bytes);
+    gp_definitions_free(&feed->definitions);
+    free(feed->work.items);
+    free(feed->calls.items);
+    free(feed->samples.items);
+    free(feed);
+}
+
+static struct gp_frame next_frame(const struct gp_feed *feed, enum gp_frame_kind kind)
+{
+    return (struct gp_frame){.kind = kind,
+                             .sequence = gp_outbox_next_sequence(feed->outbox),
+                             .sealed_ns = gp_clock_now() + feed->shift_ns};
+}
+
+static bool seal_message(struct gp_feed *feed, enum gp_frame_kind kind, const gp_bytes *packed)
+{
+    struct gp_frame frame = next_frame(feed, kind);
+    gp_bytes bytes = {0};
+    gp_frame_write(&bytes, &frame, packed);
+    bool added = gp_outbox_add(feed->outbox, &bytes, true);
+    free(bytes.items);
+    return added;
+}
+
+/* Whatever the outbox refuses is kept for the next time. */
+static bool seal_definitions(struct gp_feed *feed)
+{
+    gp_bytes *packed = &feed->definitions.packed;
+    for (;; packed->count = 0) {
+        gp_definitions_read(&feed->definitions, &feed->lanes[GP_LANE_DEFINITIONS]);
+        if (!packed->count)
+            return true;
+        for (int copy = 0; copy < 2; copy++) /* one damaged frame must not orphan a whole run */
+            if (!seal_message(feed, GP_FRAME_DEFINITIONS, packed))
+                return false;
+    }
+}
+
+/* The tracer defines a name before it uses it, so the definitions that these records need are in
+ * the ring by now. NULL records are counted as dropped. */
+static void seal_batch(struct gp_feed *feed, enum gp_frame_kind kind, const void *records,
+                       size_t count)
+{
+    bool added = false;
+    if (records && seal_definitions(feed)) {
+        struct gp_frame frame = next_frame(feed, kind);
+        gp_bytes bytes = {0};
+        frame.records = (uint32_t)count;
+        gp_batch_write(&bytes, frame, records);
+        added = gp_outbox_add(feed->outbox, &bytes, false);
+        free(bytes.items);
+    }
+    feed->framed += count;
+    feed->refused += added ? 0 : count;
+}
+
+static void seal_work(struct gp_feed *feed)
+{
+    if (!feed->work.count)
+        return;
+    /* No new shapes while the old ones are stuck. */
+    struct gp_work *records =
+        seal_definitions(feed) ? gp_alloc(feed->work.count, sizeof *records) : NULL;
+    for (size_t i = 0; records && i < feed->work.count; i++) {
+        const struct gp_ring_work *work = &feed->work.items[i];
+        records[i] = (struct gp_work){
+            .start_ns = work->start_ns,
+            .end_ns = work->end_ns,
+            .shape = gp_definitions_shape(&feed->definitions, &work->shape),
+            .bytes = work->bytes,
+            .correlation = work->correlation,
+        };
+    }
+    seal_batch(feed, GP_FRAME_WORK, records, feed->work.count);
+    feed->work.count = 0;
+    free(records);
+}
+
+static void seal_calls(struct gp_feed *feed)
+{
+    if (feed->calls.count)
+        seal_batch(feed, GP_FRAME_CALLS, feed->calls.items, feed->calls.count);
+    feed->calls.count = 0;
+}
+
+static void seal_status(struct gp_feed *feed, Gp__Status__State state)
+{
+    uint64_t overflowed =
+        feed->ring->lanes[GP_LANE_WORK].dropped + feed->ring->lanes[GP_LANE_CALLS].dropped;
+    Gp__Status status = GP__STATUS__INIT;
+    status.state = state;
+    status.produced = feed->framed + overflowed;
+    status.dropped = feed->refused + overflowed;
+    gp_message_append(&feed->samples, &status.base);
+    if (seal_message(feed, GP_FRAME_STATUS, &feed->samples) ||
+        feed->samples.count > MAX_UNSENT_SAMPLE_BYTES)
+        feed->samples.count = 0;
+}
+
+/* At most one lap of each lane, so that a job that fills it as fast as we empty it cannot keep us
+ * from sending. */
+static void empty_lanes(struct gp_feed *feed)
+{
+    const struct gp_lane_view *lane = &feed->lanes[GP_LANE_CALLS];
+    for (size_t left = lane->size / sizeof(struct gp_call);
+         left && gp_lane_pop(lane, &feed->calls.items[feed->calls.count], sizeof(struct gp_call));
+         left--)
+        if (++feed->calls.count == GP_FRAME_MAX_RECORDS)
+            seal_calls(feed);
+    lane = &feed->lanes[GP_LANE_WORK];
+    for (size_t left = lane->size / sizeof(struct gp_ring_work);
+         left &&
+         gp_lane_pop(lane, &feed->work.items[feed->work.count], sizeof(struct gp_ring_work));
+         left--)
+        if (++feed->work.count == GP_FRAME_MAX_RECORDS)
+            seal_work(feed);
+}
+
+static void seal_all(struct gp_feed *feed)
+{
+    seal_calls(feed);
+    seal_work(feed);
+    seal_definitions(feed);
+}
+
+void gp_feed_drain(struct gp_feed *feed)
+{
+    int64_t now = gp_clock_now();
+    empty_lanes(feed);
+    if (now < feed->batch_due_ns)
+        return;
+    feed->batch_due_ns = now + BATCH_PERIOD_NS;
+    seal_all(feed);
+    if (now >= feed->status_due_ns) {
+        feed->status_due_ns = now + STATUS_PERIOD_NS;
+        seal_status(feed, GP__STATUS__STATE__RUNNING);
+    }
+}
+
+void gp_feed_finish(struct gp_feed *feed)
+{
+    empty_lanes(feed);
+    seal_all(feed);
+    seal_status(feed,
+                gp_feed_is_closed(feed) ? GP__STATUS__STATE__EXITED : GP__STATUS__STATE__LOST);
+}
+
+bool gp_feed_is_closed(const struct gp_feed *feed)
+{
+    return feed->ring->closed;
+}
+
+void gp_feed_add_wall_sample(struct gp_feed *feed, const struct gp_wall_sample *given)
+{
+    Gp__WallSample sample = GP__WALL_SAMPLE__INIT;
+    sample.raw_ns = given->raw_ns + feed->shift_ns;
+    sample.ahead_ns = given->ahead_ns - feed->shift_ns;
+    Gp__Status status = GP__STATUS__INIT;
+    status.n_wall = 1;
+    status.wall = (Gp__WallSample *[]){&sample};
+    gp_message_append(&feed->samples, &status.base);
+}
+
+void gp_feed_add_clock_sample(struct gp_feed *feed, const struct gp_clock_sample *given)
+{
+    Gp__ClockSample sample = GP__CLOCK_SAMPLE__INIT;
+    sample.low_at_ns = given->low_at_ns + feed->shift_ns;
+    sample.low_ns = given->low_ns + feed->shift_ns;
+    sample.high_at_ns = given->high_at_ns + feed->shift_ns;
+    sample.high_ns = given->high_ns + feed->shift_ns;
+    sample.reference = given->reference;
+    Gp__Status status = GP__STATUS__INIT;
+    status.n_clock = 1;
+    status.clock = (Gp__ClockSample *[]){&sample};
+    gp_message_append(&feed->samples, &status.base);
+}
+
+gp_strings gp_feed_take_notices(struct gp_feed *feed)
+{
+    gp_strings notices = feed->definitions.notices;
+    feed->definitions.notices = (gp_strings){0};
+    return notices;
+}

@@ -1,0 +1,39 @@
+/* One traced process, as its agent sees it: turns what is in its ring into numbered frames. */
+#ifndef GP_AGENT_FEED_H
+#define GP_AGENT_FEED_H
+
+#include <sys/types.h>
+
+#include "agent/outbox.h"
+#include "agent/samples.h"
+
+/* What all of an agent's sources say about themselves. */
+struct gp_job {
+    const char *command, *label; /* may be NULL */
+    gp_strings notices;          /* for the report to pass on */
+};
+
+struct gp_feed;
+
+/* Maps the ring, whose descriptor stays the caller's, and so does the outbox. */
+GP_NODISCARD bool gp_feed_open(int ring, pid_t pid, const struct gp_job *job,
+                               struct gp_outbox *outbox, struct gp_feed **out,
+                               struct gp_error *err);
+void gp_feed_free(struct gp_feed *feed); /* accepts NULL */
+
+/* Empties the ring, and makes the frames that are full or due. */
+void gp_feed_drain(struct gp_feed *feed);
+
+/* Drains for the last time, and writes the final status. */
+void gp_feed_finish(struct gp_feed *feed);
+
+/* Whether the process has run its exit handlers. */
+bool gp_feed_is_closed(const struct gp_feed *feed);
+
+void gp_feed_add_wall_sample(struct gp_feed *feed, const struct gp_wall_sample *sample);
+void gp_feed_add_clock_sample(struct gp_feed *feed, const struct gp_clock_sample *sample);
+
+/* The tracer's notices since the last call. The caller frees them. */
+gp_strings gp_feed_take_notices(struct gp_feed *feed);
+
+#endif

@@ -1,0 +1,22 @@
+/* Measures this host's raw clock against the aggregator's, on a thread of its own, so that the
+ * times it takes are not held up by batches. The functions are for the thread that starts it. */
+#ifndef GP_AGENT_PROBER_H
+#define GP_AGENT_PROBER_H
+
+#include "agent/connection.h"
+#include "agent/samples.h"
+
+struct gp_prober;
+
+/* Copies the address and the key. NULL if no thread can be started. */
+struct gp_prober *gp_prober_start(void *context, const struct gp_address *address,
+                                  const struct gp_key *key);
+void gp_prober_stop(struct gp_prober *prober); /* accepts NULL */
+
+/* Asks for a sample at once. */
+void gp_prober_hurry(struct gp_prober *prober);
+
+/* Gives the oldest sample not yet taken. */
+bool gp_prober_take(struct gp_prober *prober, struct gp_clock_sample *sample);
+
+#endif

@@ -1,0 +1,159 @@
+/* The shared memory between a traced process and its agent.
+ *
+ * The tracer makes the ring and passes its descriptor over the agent's socket, so it has no name
+ * to leave behind, and it outlives a killed job. Each lane is a queue of bytes with one writer (the
+ * tracer, under a lock) and one reader. Both ends come from one build: this is not a format. */
+#ifndef GP_AGENT_RING_H
+#define GP_AGENT_RING_H
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "agent/ranks.h"
+#include "proto/record.h"
+
+/* How the agent tells the tracer where it listens, and how large a ring to make. */
+#define GP_RING_SOCKET_VARIABLE "GPUPROF_TRACER_SOCKET"
+#define GP_RING_SIZE_VARIABLE "GPUPROF_TRACER_LANE_BYTES"
+
+#define GP_RING_MAGIC UINT64_C(0x3130676e69727067) /* changes with the layout */
+
+enum {
+    GP_RING_DEFINITION_LANE_BYTES = 4 << 20,
+    GP_RING_MAX_TEXT_BYTES = 64 << 10,
+};
+
+/* Definitions have a lane to themselves, so that a flood of records cannot crowd them out. */
+enum gp_lane_id {
+    GP_LANE_WORK,        /* struct gp_ring_work */
+    GP_LANE_CALLS,       /* struct gp_call */
+    GP_LANE_DEFINITIONS, /* struct gp_ring_definition, then its payload */
+    GP_LANE_COUNT,
+};
+
+struct gp_lane {
+    alignas(64) _Atomic uint64_t written; /* bytes, ever */
+    _Atomic uint64_t dropped;             /* records */
+    alignas(64) _Atomic uint64_t read;
+};
+
+struct gp_ring {
+    uint64_t magic;
+    uint64_t lane_bytes; /* of each of the two record lanes */
+    int64_t start_ns;
+    int64_t namespace_offset_ns;
+    struct gp_rank rank;
+    atomic_bool closed; /* the process ran its exit handlers */
+    struct gp_lane lanes[GP_LANE_COUNT];
+    unsigned char data[];
+};
+
+struct gp_ring_work {
+    int64_t start_ns, end_ns, bytes;
+    uint32_t correlation;
+    struct gp_shape shape;
+};
+
+enum gp_definition_kind {
+    GP_DEFINE_NAME,         /* text */
+    GP_DEFINE_NOTICE,       /* text */
+    GP_DEFINE_DEVICE,       /* struct gp_ring_device */
+    GP_DEFINE_COMMUNICATOR, /* struct gp_ring_communicator */
+};
+
+struct gp_ring_definition {
+    uint32_t kind, id, payload_bytes;
+};
+
+struct gp_ring_device {
+    char name[128], uuid[48], pci_address[32];
+};
+
+struct gp_ring_communicator {
+    uint64_t hash;
+    uint32_t library, size, rank, nodes;
+    char name[64];
+};
+
+/* One end's view of a lane. It is private, so that stray writes to the ring cannot misdirect it. */
+struct gp_lane_view {
+    struct gp_lane *lane;
+    unsigned char *data;
+    size_t size;
+};
+
+static inline size_t gp_ring_bytes(size_t lane_bytes)
+{
+    return sizeof(struct gp_ring) + 2 * lane_bytes + GP_RING_DEFINITION_LANE_BYTES;
+}
+
+static inline struct gp_lane_view gp_ring_view(struct gp_ring *ring, size_t lane_bytes,
+                                               enum gp_lane_id id)
+{
+    return (struct gp_lane_view){
+        .lane = &ring->lanes[id],
+        .data = ring->data + id * lane_bytes,
+        .size = id == GP_LANE_DEFINITIONS ? GP_RING_DEFINITION_LANE_BYTES : lane_bytes,
+    };
+}
+
+static inline void gp_lane_copy_in(const struct gp_lane_view *view, uint64_t position,
+                                   const void *data, size_t size)
+{
+    size_t at = position % view->size;
+    size_t first = size < view->size - at ? size : view->size - at;
+    memcpy(view->data + at, data, first);
+    memcpy(view->data, (const char *)data + first, size - first);
+}
+
+/* Writes both parts or neither. */
+static inline bool gp_lane_push(const struct gp_lane_view *view, const void *head, size_t head_size,
+                                const void *rest, size_t rest_size)
+{
+    uint64_t written = atomic_load_explicit(&view->lane->written, memory_order_relaxed);
+    uint64_t read = atomic_load_explicit(&view->lane->read, memory_order_acquire);
+    if (written - read + head_size + rest_size > view->size)
+        return false;
+    gp_lane_copy_in(view, written, head, head_size);
+    if (rest_size)
+        gp_lane_copy_in(view, written + head_size, rest, rest_size);
+    atomic_store_explicit(&view->lane->written, written + head_size + rest_size,
+                          memory_order_release);
+    return true;
+}
+
+static inline bool gp_lane_pop(const struct gp_lane_view *view, void *out, size_t size)
+{
+    uint64_t read = atomic_load_explicit(&view->lane->read, memory_order_relaxed);
+    uint64_t waiting = atomic_load_explicit(&view->lane->written, memory_order_acquire) - read;
+    if (waiting < size || waiting > view->size)
+        return false;
+    size_t at = read % view->size;
+    size_t first = size < view->size - at ? size : view->size - at;
+    memcpy(out, view->data + at, first);
+    memcpy((char *)out + first, view->data, size - first);
+    atomic_store_explicit(&view->lane->read, read + size, memory_order_release);
+    return true;
+}
+
+/* The agent's socket is abstract: it vanishes with the agent. */
+static inline socklen_t gp_ring_address(struct sockaddr_un *address, const char *name)
+{
+    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
+    int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "%.100s", name);
+    return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+}
+
+/* Room for the one descriptor that the tracer's greeting carries. */
+union gp_ring_greeting {
+    struct cmsghdr header;
+    char bytes[CMSG_SPACE(sizeof(int))];
+};
+
+#endif

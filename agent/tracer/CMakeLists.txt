@@ -1,0 +1,26 @@
+# The one library that is loaded into the job. It links libc alone.
+add_library(gpuprof-tracer SHARED
+    ids.c lookup.c tracer.c
+    mpi/calls.c mpi/collectives.c mpi/communicators.c mpi/library.c mpi/messages.c mpi/requests.c)
+target_include_directories(gpuprof-tracer SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
+target_link_libraries(gpuprof-tracer PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# nodelete: NCCL closes its plugin with the last communicator.
+target_link_options(gpuprof-tracer PRIVATE
+    LINKER:-z,nodelete LINKER:-z,defs
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(gpuprof-tracer PROPERTIES
+    C_VISIBILITY_PRESET hidden
+    INSTALL_RPATH ""
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GP_PRIVATE_DIR})
+
+if(GP_HAVE_CUPTI)
+    target_sources(gpuprof-tracer PRIVATE buffers.c cupti.c cupti_library.c devices.c nccl.c)
+    target_include_directories(gpuprof-tracer SYSTEM PRIVATE ${GP_CUPTI_INCLUDE_DIRS})
+    get_filename_component(cupti_folder ${CUPTI_LIBRARY} DIRECTORY)
+    target_compile_definitions(gpuprof-tracer PRIVATE GP_CUPTI_FOLDER="${cupti_folder}")
+else()
+    target_sources(gpuprof-tracer PRIVATE no_cuda.c)
+endif()
+
+install(TARGETS gpuprof-tracer LIBRARY DESTINATION ${GP_PRIVATE_DIR})

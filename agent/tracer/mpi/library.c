@@ -1,0 +1,82 @@
+/* Finds the job's MPI library, wherever and however it was loaded. */
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+
+#include "agent/tracer/mpi/wrappers.h"
+
+struct gp_mpi gp_mpi;
+
+struct object_search {
+    size_t skip;
+    char path[PATH_MAX];
+};
+
+static int copy_path(struct dl_phdr_info *object, size_t size, void *data)
+{
+    (void)size;
+    struct object_search *search = data;
+    if (search->skip-- > 0)
+        return 0;
+    snprintf(search->path, sizeof search->path, "%s", object->dlpi_name);
+    return 1;
+}
+
+static bool is_ours(const void *symbol)
+{
+    Dl_info own, other;
+    return dladdr(&gp_mpi, &own) && dladdr(symbol, &other) && own.dli_fbase == other.dli_fbase;
+}
+
+/* Interpreters load MPI with RTLD_LOCAL, which hides it from RTLD_DEFAULT and RTLD_NEXT. Objects
+ * are opened one at a time outside dl_iterate_phdr(), which holds one of the loader's locks. */
+static void *find(void *scope, const char *name)
+{
+    void *symbol = dlsym(scope, name);
+    for (size_t index = 0; !symbol; index++) {
+        struct object_search search = {.skip = index};
+        if (!dl_iterate_phdr(copy_path, &search))
+            break;
+        void *object = search.path[0] ? dlopen(search.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+        symbol = object ? dlsym(object, name) : NULL;
+        if (symbol && is_ours(symbol))
+            symbol = NULL;
+        if (object && !symbol) /* the one that has it is kept loaded */
+            dlclose(object);
+    }
+    dlerror(); /* the job must not find our failures there */
+    return symbol;
+}
+
+static int no_mpi(void)
+{
+    return MPI_ERR_OTHER;
+}
+
+void *gp_mpi_next(struct gp_mpi_site *site)
+{
+    void *next = atomic_load_explicit(&site->next, memory_order_relaxed);
+    if (!next)
+        site->next = next = find(RTLD_NEXT, site->name);
+    return next ? next : (void *)no_mpi;
+}
+
+static void *require(const char *name, bool *found_all)
+{
+    /* RTLD_DEFAULT first: a C program has its own copy of the library's variables. */
+    void *symbol = *found_all ? find(RTLD_DEFAULT, name) : NULL;
+    *found_all = symbol != NULL;
+    return symbol;
+}
+
+bool gp_mpi_load(void)
+{
+    bool found_all = true;
+    gp_mpi.world = require("ompi_mpi_comm_world", &found_all);
+    gp_mpi.null_communicator = require("ompi_mpi_comm_null", &found_all);
+    gp_mpi.byte = require("ompi_mpi_byte", &found_all);
+    gp_mpi.finished_request = require("ompi_request_empty", &found_all);
+#define LOAD(name) gp_mpi.name = require("PMPI_" #name, &found_all);
+    GP_MPI_HELPERS(LOAD)
+    return found_all;
+}

@@ -1,0 +1,187 @@
+#include "agent/tracer/tracer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdarg.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "proto/clock.h"
+
+static struct gp_ring *_Atomic ring;
+static struct gp_lane_view views[GP_LANE_COUNT];
+static pthread_mutex_t locks[GP_LANE_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+                                               PTHREAD_MUTEX_INITIALIZER};
+
+/* Stays open and silent. Its closing tells the agent that the process is gone. */
+static int agent_socket = -1;
+
+static int connect_to_agent(const char *name)
+{
+    struct sockaddr_un address;
+    socklen_t size = gp_ring_address(&address, name);
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && connect(fd, (struct sockaddr *)&address, size) != 0) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+/* Sends the ring's descriptor, or else the errno that explains why there is none. */
+static bool greet(int memory, int error)
+{
+    union gp_ring_greeting control = {.header = {.cmsg_len = CMSG_LEN(sizeof memory),
+                                                 .cmsg_level = SOL_SOCKET,
+                                                 .cmsg_type = SCM_RIGHTS}};
+    memcpy(CMSG_DATA(&control.header), &memory, sizeof memory);
+    struct msghdr message = {
+        .msg_iov = &(struct iovec){&error, sizeof error},
+        .msg_iovlen = 1,
+        .msg_control = error ? NULL : &control,
+        .msg_controllen = error ? 0 : sizeof control,
+    };
+    return sendmsg(agent_socket, &message, MSG_NOSIGNAL) > 0 && !error;
+}
+
+static struct gp_ring *map_ring(int memory, size_t size)
+{
+    /* Growing a file past this limit would kill the job with SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size) {
+        errno = EFBIG;
+        return NULL;
+    }
+    if (ftruncate(memory, (off_t)size) != 0)
+        return NULL;
+    /* Populated now, so that no record takes a page fault. */
+    void *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, memory, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    madvise(mapped, size, MADV_DONTFORK);
+    return mapped;
+}
+
+static struct gp_ring *offer_ring(size_t lane_bytes)
+{
+    int memory = memfd_create("gpuprof-ring", MFD_CLOEXEC);
+    struct gp_ring *made = memory >= 0 ? map_ring(memory, gp_ring_bytes(lane_bytes)) : NULL;
+    int error = made ? 0 : errno;
+    if (made) {
+        made->magic = GP_RING_MAGIC;
+        made->lane_bytes = lane_bytes;
+        made->start_ns = gp_clock_now();
+        made->namespace_offset_ns = gp_clock_namespace_offset();
+        made->rank = gp_rank_from_environment();
+    }
+    if (!greet(memory, error) && made) {
+        munmap(made, gp_ring_bytes(lane_bytes));
+        made = NULL;
+    }
+    if (memory >= 0)
+        close(memory);
+    return made;
+}
+
+static void leave_child_untraced(void)
+{
+    if (ring)
+        close(agent_socket);
+    ring = NULL;
+}
+
+static void attach(void)
+{
+    const char *name = getenv(GP_RING_SOCKET_VARIABLE);
+    int64_t lane_bytes = gp_rank_variable(GP_RING_SIZE_VARIABLE);
+    agent_socket = name && lane_bytes > 0 ? connect_to_agent(name) : -1;
+    if (agent_socket < 0)
+        return;
+    struct gp_ring *made = offer_ring((size_t)lane_bytes);
+    if (!made) {
+        close(agent_socket);
+        return;
+    }
+    for (enum gp_lane_id id = 0; id < GP_LANE_COUNT; id++)
+        views[id] = gp_ring_view(made, (size_t)lane_bytes, id);
+    pthread_atfork(NULL, NULL, leave_child_untraced);
+    ring = made;
+}
+
+bool gp_tracer_attach(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    int saved = errno;
+    pthread_once(&once, attach);
+    errno = saved;
+    return gp_tracer_active();
+}
+
+bool gp_tracer_active(void)
+{
+    return atomic_load_explicit(&ring, memory_order_acquire) != NULL;
+}
+
+/* Runs after every atexit() handler, and so after CUPTI's last flush. */
+__attribute__((destructor)) static void mark_closed(void)
+{
+    if (gp_tracer_active())
+        ring->closed = true;
+}
+
+static bool push(enum gp_lane_id id, const void *head, size_t head_size, const void *rest,
+                 size_t rest_size)
+{
+    if (!gp_tracer_active())
+        return false;
+    pthread_mutex_lock(&locks[id]);
+    bool pushed = gp_lane_push(&views[id], head, head_size, rest, rest_size);
+    pthread_mutex_unlock(&locks[id]);
+    return pushed;
+}
+
+void gp_tracer_drop(enum gp_lane_id lane, uint64_t records)
+{
+    if (gp_tracer_active())
+        atomic_fetch_add_explicit(&views[lane].lane->dropped, records, memory_order_relaxed);
+}
+
+void gp_tracer_work(const struct gp_ring_work *work)
+{
+    if (!push(GP_LANE_WORK, work, sizeof *work, NULL, 0))
+        gp_tracer_drop(GP_LANE_WORK, 1);
+}
+
+void gp_tracer_call(const struct gp_call *call)
+{
+    /* An operation whose communicator could not be defined would be of no use. */
+    if ((call->op && !call->communicator) || !push(GP_LANE_CALLS, call, sizeof *call, NULL, 0))
+        gp_tracer_drop(GP_LANE_CALLS, 1);
+}
+
+bool gp_tracer_define(enum gp_definition_kind kind, uint32_t id, const void *payload, size_t size)
+{
+    struct gp_ring_definition head = {.kind = kind, .id = id, .payload_bytes = (uint32_t)size};
+    return push(GP_LANE_DEFINITIONS, &head, sizeof head, payload, size);
+}
+
+void gp_tracer_notice(const char *format, ...)
+{
+    char text[1024];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    gp_tracer_define(GP_DEFINE_NOTICE, 0, text, strlen(text));
+}
+
+uint32_t gp_tracer_thread(void)
+{
+    static _Thread_local uint32_t thread;
+    if (!thread)
+        thread = (uint32_t)syscall(SYS_gettid);
+    return thread;
+}

@@ -1,0 +1,13 @@
+/* The variables that load the tracer into the program. */
+#ifndef GP_LAUNCH_ENVIRONMENT_H
+#define GP_LAUNCH_ENVIRONMENT_H
+
+#include "proto/array.h"
+
+/* Plans the settings, each "NAME=value", without making them. `notices` gains anything of the
+ * user's that they displace. Fails if the tracer is missing. */
+GP_NODISCARD bool gp_environment_plan(const char *socket_name, int64_t ring_bytes,
+                                      gp_strings *settings, gp_strings *notices,
+                                      struct gp_error *err);
+
+#endif

@@ -1,0 +1,143 @@
+/* gpuprof-agent: runs a program with the tracer in it. Whatever goes wrong with the profile, the
+ * program runs. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "agent/guests.h"
+#include "launch/detach.h"
+#include "launch/environment.h"
+#include "launch/rendezvous.h"
+#include "launch/wrapper.h"
+#include "proto/file.h"
+#include "proto/options.h"
+#include "proto/text.h"
+
+enum {
+    MAX_COMMAND_BYTES = 4096
+};
+
+struct options {
+    const char *output, *label, *aggregator, *key, *spool_dir;
+    int64_t spool_mib, ring_mib;
+    bool no_summary;
+    char **program;
+};
+
+static bool parse(int argc, char **argv, struct options *o, struct gp_error *err)
+{
+    *o = (struct options){.spool_mib = 1024, .ring_mib = 16};
+    const struct gp_option table[] = {
+        {"output", 'o', "RUN", "the run folder (default: gpuprof-JOB)", .text = &o->output},
+        {"label", 0, "TEXT", "a name for the run, shown in its report", .text = &o->label},
+        {"aggregator", 0, "HOST:PORT", "send to this `gpuprof collect`", .text = &o->aggregator},
+        {"key", 0, "FILE", "that aggregator's key", .text = &o->key},
+        {"no-summary", 0, NULL, "do not analyse the run at exit", .flag = &o->no_summary},
+        {"ring-mib", 0, "N", "shared memory for a process's records (default: 16)",
+         .number = &o->ring_mib, .least = 1, .most = 2048},
+        {"spool-dir", 0, "DIR", "where undelivered records wait (default: $TMPDIR or /tmp)",
+         .text = &o->spool_dir},
+        {"spool-mib", 0, "N", "how much may wait, for each process (default: 1024)",
+         .number = &o->spool_mib, .least = 1, .most = 1 << 20},
+        {0},
+    };
+    const struct gp_command_line line = {
+        .name = "gpuprof-agent",
+        .usage = "[OPTION...] [--] PROGRAM [ARG...]",
+        .about = "Runs PROGRAM and records its GPU work and its collectives. Put it after the "
+                 "launcher:\n\n  mpirun -np 8 gpuprof-agent ./train",
+        .options = table,
+        .wraps_program = true,
+    };
+    int first;
+    if (!gp_options_parse(&line, argc, argv, &first, err))
+        return false;
+    o->program = argv + first;
+    if (first >= argc)
+        return gp_misuse(err, "name a program to run; see gpuprof-agent --help");
+    if (!o->aggregator != !o->key)
+        return gp_misuse(err, "--aggregator and --key go together");
+    if (o->aggregator && o->output)
+        return gp_misuse(err, "with --aggregator, give -o to `gpuprof collect` instead");
+    return !o->aggregator || gp_wire_check_address(o->aggregator, err) ||
+           gp_wrap(err, "--aggregator");
+}
+
+static char *join_command(char **argv)
+{
+    gp_bytes text = {0};
+    for (char **word = argv; *word; word++) {
+        gp_bytes_append(&text, " ", word != argv);
+        gp_bytes_append(&text, *word, strlen(*word));
+    }
+    char *command = gp_format("%.*s", (int)GP_MIN(text.count, MAX_COMMAND_BYTES),
+                              text.count ? (char *)text.items : "");
+    free(text.items);
+    return command;
+}
+
+static void drain(const void *settings)
+{
+    gp_drainer_run(settings);
+}
+
+/* Gives the socket to the drainer, and the settings that lead the program's tracer to it. */
+static bool start_drainer(const struct options *options, int *socket, gp_strings *environment,
+                          struct gp_error *err)
+{
+    char *name = gp_format("gpuprof-%016" PRIx64, gp_key_random_id());
+    char *command = join_command(options->program);
+    struct gp_rendezvous rendezvous = {gp_launcher_detect(), .output = options->output,
+                                       .aggregator = options->aggregator, .key = options->key};
+    struct gp_drainer_settings settings = {
+        .listener = gp_guests_listen(name),
+        .job = {.command = command, .label = options->label},
+        .expected_agents = rendezvous.launcher.agents,
+        .spool_parent = options->spool_dir ? options->spool_dir : gp_file_borrow_temporary_folder(),
+        .spool_limit_bytes = (size_t)options->spool_mib << 20,
+        .search = gp_rendezvous_search,
+        .search_state = &rendezvous,
+    };
+    int ends[2] = {-1, -1};
+    bool ok = (settings.listener >= 0 &&
+               socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) ||
+              gp_fail(err, "cannot make a socket: %s", strerror(errno));
+    *socket = ends[0];
+    settings.wrapper = ends[1];
+    ok = ok &&
+         gp_environment_plan(name, options->ring_mib << 20, environment, &settings.job.notices,
+                             err) &&
+         (gp_detach_run(drain, &settings, settings.listener, settings.wrapper) ||
+          gp_fail(err, "cannot start the drainer: %s", strerror(errno)));
+    GP_EACH (notice, settings.job.notices)
+        if (rendezvous.launcher.first)
+            gp_say("%s", *notice);
+
+    close(settings.listener);
+    close(settings.wrapper);
+    gp_strings_free(&settings.job.notices);
+    free(command);
+    free(name);
+    return ok;
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct gp_error err;
+    gp_text_init();
+    if (!parse(argc, argv, &options, &err))
+        return gp_error_report(&err);
+
+    struct gp_child child;
+    gp_strings environment = {0};
+    int drainer;
+    if (!start_drainer(&options, &drainer, &environment, &err) ||
+        !(gp_child_start(&child, options.program, &environment) ||
+          gp_fail(&err, "cannot fork: %s", strerror(errno)))) {
+        gp_say("%s runs without being profiled: %s", options.program[0], err.text);
+        gp_child_exec(options.program);
+    }
+    gp_wrapper_attend(&child, drainer, !options.no_summary);
+    gp_child_end_likewise(&child);
+}

@@ -1,0 +1,25 @@
+/* How the agents of a job find their run folder and their aggregator.
+ *
+ * Each tries RUN, RUN-2, RUN-3 and so on, and takes the first that is free or already the job's.
+ * The one that claims a free folder starts the aggregator, which publishes its addresses there. */
+#ifndef GP_LAUNCH_RENDEZVOUS_H
+#define GP_LAUNCH_RENDEZVOUS_H
+
+#include "agent/drainer.h"
+#include "launch/launcher.h"
+
+/* The caller sets the first four and zeroes the rest. */
+struct gp_rendezvous {
+    struct gp_launcher launcher;
+    const char *output;           /* NULL for the launcher's name */
+    const char *aggregator, *key; /* NULL, unless the user names an aggregator */
+
+    char *base;
+    unsigned passed_over;
+    int64_t waiting_since_ns;
+};
+
+/* A search function for the drainer; `state` is a struct gp_rendezvous. It does not wait. */
+void gp_rendezvous_search(void *state, struct gp_search *result);
+
+#endif
