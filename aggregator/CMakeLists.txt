@@ -1,0 +1,23 @@
+add_library(gp_aggregator STATIC
+    collect/collector.c collect/echo.c collect/listener.c collect/roster.c collect/store.c
+    import/spool.c
+    timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
+    timeline/members.c timeline/run.c timeline/source.c timeline/terms.c timeline/wall_map.c
+    analysis/bandwidth.c analysis/collectives.c analysis/exchanges.c analysis/findings.c
+    analysis/meeting.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
+    analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/work.c
+    output/grid.c output/json.c output/packets.c output/perfetto.c output/text.c)
+gp_add_protobuf(gp_aggregator output/perfetto.proto)
+target_link_libraries(gp_aggregator
+    PUBLIC gp_proto
+    PRIVATE PkgConfig::YAJL Threads::Threads stdc++) # the last for its demangler
+if(OpenMP_C_FOUND)
+    target_link_libraries(gp_aggregator PRIVATE OpenMP::OpenMP_C)
+else()
+    target_compile_options(gp_aggregator PRIVATE -Wno-unknown-pragmas)
+endif()
+
+add_executable(gpuprof cli/collect.c cli/export.c cli/import.c cli/main.c cli/report.c)
+target_link_libraries(gpuprof PRIVATE gp_aggregator)
+set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS gpuprof RUNTIME DESTINATION bin)

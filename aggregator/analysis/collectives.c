@@ -1,0 +1,109 @@
+#include "aggregator/analysis/collectives.h"
+
+#include "aggregator/timeline/keys.h"
+#include "aggregator/timeline/terms.h"
+
+struct pending {
+    struct gp_meeting_kind kind;
+    struct gp_method method;
+    struct gp_arrival *members; /* by rank in the communicator */
+    int64_t arrived;
+    bool contradictory;
+};
+
+/* What one member's kernel or call holds. */
+struct contents {
+    const struct gp_call *lead; /* its lowest collective, by which a fused kernel is matched */
+    int64_t op, bytes, collectives;
+    bool uneven;
+    struct gp_method method;
+};
+
+static struct contents contents_of(const struct gp_arrival *arrival,
+                                   const struct gp_call *operations)
+{
+    struct contents c = {.op = operations->op};
+    for (const struct gp_call *one = operations; one < operations + arrival->operation_count;
+         one++) {
+        bool message = gp_op_is_message(one->op);
+        c.op = one->op == c.op ? c.op : GP_OP_MIXED;
+        c.bytes += one->bytes;
+        c.uneven |= message || one->flags & GP_CALL_UNEVEN;
+        gp_method_merge(&c.method, gp_method_of(arrival->worker->source, one));
+        if (message)
+            continue;
+        c.collectives++;
+        if (!c.lead || one->op < c.lead->op ||
+            (one->op == c.lead->op && one->sequence < c.lead->sequence))
+            c.lead = one;
+    }
+    return c;
+}
+
+/* Where no collective can be whole, one member counts them, and none is kept waiting. */
+static bool is_first_present(const struct gp_communicator *communicator, uint32_t rank)
+{
+    for (uint32_t i = 0; i < rank && i < communicator->size; i++)
+        if (communicator->members[i])
+            return false;
+    return true;
+}
+
+static void join(struct pending *pending, const struct gp_arrival *arrival, uint32_t rank,
+                 const struct contents *contents)
+{
+    struct gp_meeting_kind *kind = &pending->kind;
+    pending->contradictory |= pending->members[rank].worker ||
+                              contents->collectives != kind->operations ||
+                              (!contents->uneven && contents->bytes != kind->bytes);
+    kind->op = contents->op == kind->op ? kind->op : GP_OP_MIXED;
+    kind->bytes = GP_MAX(kind->bytes, contents->bytes);
+    gp_method_merge(&pending->method, contents->method);
+    pending->arrived += !pending->members[rank].worker;
+    pending->members[rank] = *arrival;
+}
+
+bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arrival *arrival,
+                        const struct gp_call *operations)
+{
+    const struct gp_source *source = arrival->worker->source;
+    struct contents contents = contents_of(arrival, operations);
+    if (!contents.lead)
+        return false;
+    struct gp_match_key key;
+    bool matchable = gp_match_key_of(source, contents.lead, &key);
+    const struct gp_communicator *communicator = key.communicator;
+    uint32_t rank = gp_source_borrow_membership(source, contents.lead->communicator)->rank;
+    if (!matchable || communicator->present < communicator->size) {
+        if (is_first_present(communicator, rank))
+            collectives->ledger->incomplete += contents.collectives;
+        return true;
+    }
+
+    struct pending *pending = gp_map_get(&collectives->pending, &key, sizeof key, sizeof *pending);
+    if (!pending->members) {
+        pending->kind = (struct gp_meeting_kind){communicator, contents.op, communicator->size,
+                                                 contents.bytes, contents.collectives};
+        pending->members = gp_alloc(communicator->size, sizeof *pending->members);
+    }
+    join(pending, arrival, rank, &contents);
+    if (pending->arrived < pending->kind.ranks)
+        return true;
+    if (pending->contradictory)
+        collectives->ledger->contradictory += pending->kind.operations;
+    else
+        gp_ledger_settle(collectives->ledger,
+                         &(struct gp_meeting){pending->kind, pending->method, pending->members});
+    free(pending->members);
+    gp_map_remove(&collectives->pending, pending);
+    return true;
+}
+
+void gp_collectives_finish(struct gp_collectives *collectives)
+{
+    for (struct pending *p = gp_map_first(&collectives->pending); p; p = gp_map_next(p)) {
+        collectives->ledger->incomplete += p->kind.operations;
+        free(p->members);
+    }
+    gp_map_clear(&collectives->pending);
+}

@@ -1,0 +1,131 @@
+#include "aggregator/analysis/meeting.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "aggregator/timeline/terms.h"
+#include "proto/clock.h"
+
+/* CUPTI publishes no bound for its mapping of GPU time to the host's; this much is let pass. */
+#define GPU_CLOCK_TOLERANCE_NS (20 * GP_US)
+
+struct gp_method gp_method_of(const struct gp_source *source, const struct gp_call *operation)
+{
+    return (struct gp_method){gp_source_borrow_name(source, operation->type),
+                              gp_source_borrow_name(source, operation->algorithm),
+                              gp_source_borrow_name(source, operation->protocol)};
+}
+
+static const char *merged(const char *a, const char *b)
+{
+    if (!a || !b)
+        return a ? a : b;
+    return strcmp(a, b) == 0 ? a : "mixed";
+}
+
+void gp_method_merge(struct gp_method *into, struct gp_method other)
+{
+    into->type = merged(into->type, other.type);
+    into->algorithm = merged(into->algorithm, other.algorithm);
+    into->protocol = merged(into->protocol, other.protocol);
+}
+
+static int64_t clock_error(const struct gp_arrival *member)
+{
+    return member->worker->source->clock.error_ns;
+}
+
+static const struct gp_arrival *last_to_arrive(const struct gp_meeting *meeting)
+{
+    const struct gp_arrival *last = meeting->members;
+    for (int64_t i = 1; i < meeting->kind.ranks; i++)
+        if (meeting->members[i].start_ns > last->start_ns)
+            last = &meeting->members[i];
+    return last;
+}
+
+static bool is_acausal(const struct gp_meeting *meeting, const struct gp_arrival *last)
+{
+    /* MPI returns at once from a collective of no bytes. */
+    if (!gp_ops[meeting->kind.op].waits_for_all ||
+        (!meeting->kind.bytes && meeting->kind.op != GP_OP_BARRIER))
+        return false;
+    for (int64_t i = 0; i < meeting->kind.ranks; i++)
+        if (last->start_ns - meeting->members[i].end_ns >
+            clock_error(last) + clock_error(&meeting->members[i]) + GPU_CLOCK_TOLERANCE_NS)
+            return true;
+    return false;
+}
+
+static bool counts(const struct gp_ledger *ledger, const struct gp_arrival *member)
+{
+    return member->in_breakdown || ledger->host_waits_count;
+}
+
+/* Returns the member's wait. */
+static int64_t split(const struct gp_ledger *ledger, const struct gp_arrival *member,
+                     int64_t all_here_ns)
+{
+    struct gp_worker *worker = member->worker;
+    int64_t waited_until_ns = GP_MIN(member->end_ns, all_here_ns);
+    if (counts(ledger, member)) {
+        worker->meetings++;
+        worker->wait_ns += waited_until_ns - member->start_ns;
+        worker->transfer_ns += member->end_ns - waited_until_ns;
+    }
+    if (member->in_breakdown)
+        gp_sweep_add(&worker->sweep, GP_LAYER_TRANSFER, waited_until_ns, member->end_ns);
+    return waited_until_ns - member->start_ns;
+}
+
+void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
+{
+    struct gp_meeting_totals *totals =
+        gp_map_get(&ledger->totals, &meeting->kind, sizeof meeting->kind, sizeof *totals);
+    const struct gp_arrival *last = last_to_arrive(meeting);
+    int64_t ranks = meeting->kind.ranks, waits_ns = 0, errors_ns = 0;
+    for (const struct gp_arrival *member = meeting->members; member < meeting->members + ranks;
+         member++) {
+        waits_ns += split(ledger, member, last->start_ns);
+        errors_ns += member == last ? 0 : clock_error(member) + clock_error(last);
+        totals->has_requests |= member->is_request;
+    }
+    if (ranks > 1 && waits_ns > 0 && counts(ledger, last)) {
+        last->worker->times_last++;
+        last->worker->caused_wait_ns += waits_ns / (ranks - 1);
+        last->worker->certain_caused_wait_ns += GP_MAX(0, waits_ns - errors_ns) / (ranks - 1);
+    }
+    ledger->acausal += is_acausal(meeting, last);
+
+    totals->kind = meeting->kind;
+    gp_method_merge(&totals->method, meeting->method);
+    GP_PUSH(totals->transfers_ns) = last->end_ns - last->start_ns;
+    totals->transfer_ns += last->end_ns - last->start_ns;
+    totals->wait_ns += waits_ns / GP_MAX(ranks, 1);
+}
+
+void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings)
+{
+    const struct {
+        int64_t count;
+        const char *trouble;
+    } all[] = {
+        {ledger->incomplete, "Collectives left out because a member's record is missing"},
+        {ledger->contradictory,
+         "Collectives left out because their members disagree on the size or the grouping"},
+        {ledger->unpaired_messages, "Sends and receives left out because they could not be paired"},
+        {ledger->acausal, "Waits and bandwidths may be wrong, since the clocks are further apart "
+                          "than their bounds say. Collectives that end on one rank before they "
+                          "begin on another"},
+    };
+    for (size_t i = 0; i < GP_COUNT(all); i++)
+        if (all[i].count)
+            gp_strings_add(warnings, "%s: %" PRId64, all[i].trouble, all[i].count);
+}
+
+void gp_ledger_free(struct gp_ledger *ledger)
+{
+    for (struct gp_meeting_totals *t = gp_map_first(&ledger->totals); t; t = gp_map_next(t))
+        free(t->transfers_ns.items);
+    gp_map_clear(&ledger->totals);
+}

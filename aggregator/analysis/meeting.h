@@ -1,0 +1,53 @@
+/* A meeting is one execution of a collective, or of messages that depend on each other, with all
+ * its members found. Settling it splits each member's time into wait and transfer. */
+#ifndef GP_ANALYSIS_MEETING_H
+#define GP_ANALYSIS_MEETING_H
+
+#include "aggregator/analysis/reducer.h"
+#include "aggregator/timeline/run.h"
+
+/* What the meetings of one row of the collectives table share. It has no padding. */
+struct gp_meeting_kind {
+    const struct gp_communicator *communicator;
+    int64_t op, ranks, bytes;
+    int64_t operations; /* more than 1 for a fused kernel */
+};
+
+/* Each is NULL if unknown, and "mixed" where operations differ. */
+struct gp_method {
+    const char *type, *algorithm, *protocol;
+};
+
+struct gp_meeting {
+    struct gp_meeting_kind kind;
+    struct gp_method method;
+    const struct gp_arrival *members; /* kind.ranks of them */
+};
+
+struct gp_meeting_totals {
+    struct gp_meeting_kind kind;
+    struct gp_method method;
+    gp_numbers transfers_ns;
+    int64_t transfer_ns; /* their sum */
+    int64_t wait_ns;     /* the sum of the members' mean wait */
+    bool has_requests;
+};
+
+/* All zeroes is an empty ledger. */
+struct gp_ledger {
+    struct gp_map totals;  /* by kind */
+    bool host_waits_count; /* MPI is all the communication there is, even beside GPU work */
+
+    /* Left out. */
+    int64_t incomplete, contradictory, unpaired_messages;
+    int64_t acausal; /* kept, though a member ended before another began */
+};
+
+void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting);
+void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings);
+void gp_ledger_free(struct gp_ledger *ledger);
+
+struct gp_method gp_method_of(const struct gp_source *source, const struct gp_call *operation);
+void gp_method_merge(struct gp_method *into, struct gp_method other);
+
+#endif

@@ -1,0 +1,109 @@
+#include "aggregator/analysis/profile.h"
+
+#include "aggregator/analysis/collectives.h"
+#include "aggregator/analysis/exchanges.h"
+#include "proto/clock.h"
+
+/* A window's length follows the run's density, so that it holds about this many events. */
+#define WINDOW_EVENTS 200000
+#define SHORTEST_WINDOW_NS GP_MS
+#define LONGEST_WINDOW_NS (500 * GP_MS)
+
+struct pass {
+    struct gp_profile *profile;
+    struct gp_collectives collectives;
+    struct gp_exchanges exchanges;
+};
+
+static int64_t next_start(const struct gp_profile *profile)
+{
+    int64_t start_ns = INT64_MAX;
+    GP_EACH (reducer, profile->reducers) {
+        int64_t own_ns = gp_cursor_peek(reducer->cursor);
+        start_ns = GP_MIN(start_ns, own_ns);
+    }
+    return start_ns;
+}
+
+static void join(struct pass *pass, const struct gp_reducer *reducer)
+{
+    GP_EACH (arrival, reducer->arrivals) {
+        const struct gp_call *operations = reducer->operations.items + arrival->first_operation;
+        if (!gp_collectives_add(&pass->collectives, arrival, operations))
+            gp_exchanges_add(&pass->exchanges, arrival, operations);
+    }
+}
+
+/* Returns how many events the window held. */
+static size_t take_window(struct pass *pass, int64_t until_ns)
+{
+    struct gp_reducer *reducers = pass->profile->reducers.items;
+    size_t count = pass->profile->reducers.count, events = 0;
+#pragma omp parallel for schedule(dynamic)
+    for (size_t i = 0; i < count; i++)
+        gp_reducer_read(&reducers[i], until_ns);
+    for (size_t i = 0; i < count; i++) {
+        join(pass, &reducers[i]);
+        events += reducers[i].events;
+    }
+#pragma omp parallel for schedule(dynamic) if (events > WINDOW_EVENTS / 100)
+    for (size_t i = 0; i < count; i++)
+        GP_EACH (worker, reducers[i].workers)
+            gp_sweep_advance(&worker->sweep, until_ns);
+    return events;
+}
+
+static bool uses_nccl(const struct gp_run *run)
+{
+    for (const struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c))
+        if (c->library == GP_LIBRARY_NCCL && c->size > 1)
+            return true;
+    return false;
+}
+
+static void choose_peers(struct gp_profile *profile)
+{
+    bool gpus = false;
+    int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
+    GP_EACH (reducer, profile->reducers)
+        GP_EACH (worker, reducer->workers)
+            gpus |= worker->is_gpu && worker->sweep.used;
+    GP_EACH (reducer, profile->reducers)
+        GP_EACH (worker, reducer->workers) {
+            if (!worker->sweep.used || worker->is_gpu != gpus)
+                continue;
+            GP_PUSH(profile->peers) = worker;
+            first_ns = GP_MIN(first_ns, worker->sweep.first_ns);
+            last_ns = GP_MAX(last_ns, worker->sweep.last_ns);
+        }
+    profile->covered_ns = profile->peers.count ? last_ns - first_ns : 0;
+}
+
+void gp_profile_take(struct gp_profile *profile, const struct gp_run *run)
+{
+    *profile = (struct gp_profile){.run = run, .ledger.host_waits_count = !uses_nccl(run)};
+    GP_EACH (source, run->sources)
+        gp_reducer_init(&GP_PUSH(profile->reducers), source);
+
+    struct pass pass = {profile, {.ledger = &profile->ledger}, {.ledger = &profile->ledger}};
+    int64_t length_ns = SHORTEST_WINDOW_NS;
+    for (int64_t start_ns; (start_ns = next_start(profile)) != INT64_MAX;) {
+        size_t events = take_window(&pass, start_ns + length_ns);
+        length_ns = events > WINDOW_EVENTS ? GP_MAX(length_ns / 2, SHORTEST_WINDOW_NS)
+                                           : GP_MIN(length_ns * 5 / 4, LONGEST_WINDOW_NS);
+    }
+    gp_collectives_finish(&pass.collectives);
+    gp_exchanges_finish(&pass.exchanges);
+    GP_EACH (reducer, profile->reducers)
+        gp_reducer_finish(reducer, &profile->omissions);
+    choose_peers(profile);
+}
+
+void gp_profile_free(struct gp_profile *profile)
+{
+    GP_EACH (reducer, profile->reducers)
+        gp_reducer_free(reducer);
+    gp_ledger_free(&profile->ledger);
+    free(profile->reducers.items);
+    free(profile->peers.items);
+}

@@ -1,0 +1,27 @@
+/* One pass over a run, which leaves the totals that every table is made from.
+ *
+ * It moves through windows of time. In each, the sources are read in parallel, their arrivals are
+ * joined into meetings, and their intervals are swept in parallel. A meeting is whole in the window
+ * of its last arrival, which is where its transfers begin, so nothing is added behind the sweep. */
+#ifndef GP_ANALYSIS_PROFILE_H
+#define GP_ANALYSIS_PROFILE_H
+
+#include "aggregator/analysis/meeting.h"
+
+struct gp_profile {
+    const struct gp_run *run;
+    GP_ARRAY(struct gp_reducer) reducers;
+    struct gp_ledger ledger;
+    struct gp_omissions omissions;
+
+    /* The workers that are compared with each other: those with any work, and of them only the
+     * GPUs if there are some. */
+    GP_ARRAY(const struct gp_worker *) peers;
+    int64_t covered_ns; /* from their first start to their last end */
+};
+
+/* The run must outlive the profile. */
+void gp_profile_take(struct gp_profile *profile, const struct gp_run *run);
+void gp_profile_free(struct gp_profile *profile);
+
+#endif

@@ -1,0 +1,118 @@
+/* Where each rank's time went, and how evenly. */
+#include "aggregator/analysis/analyses.h"
+
+static const struct gp_column rank_columns[] = {
+    {"rank", GP_UNIT_NUMBER},
+    {"host", GP_UNIT_TEXT},
+    {"pid", GP_UNIT_NUMBER},
+    {"device", GP_UNIT_TEXT},
+    {"gpu.index", GP_UNIT_NUMBER},
+    {"gpu.uuid", GP_UNIT_TEXT},
+    {"gpu.pci_address", GP_UNIT_TEXT},
+    {"complete", GP_UNIT_FLAG},
+    {"records.produced", GP_UNIT_NUMBER},
+    {"records.stored", GP_UNIT_NUMBER},
+    {"records.dropped", GP_UNIT_NUMBER},
+    {"clock.offset_ns", GP_UNIT_NS},
+    {"clock.drift_ppm", GP_UNIT_RATIO},
+    {"clock.error_ns", GP_UNIT_NS},
+    {"span_ns", GP_UNIT_NS},
+    {"compute_ns", GP_UNIT_NS},
+    {"comm_ns", GP_UNIT_NS},
+    {"overlap_ns", GP_UNIT_NS},
+    {"overlap_pct", GP_UNIT_PERCENT},
+    {"exposed_comm_ns", GP_UNIT_NS},
+    {"exposed_memory_ns", GP_UNIT_NS},
+    {"idle_ns", GP_UNIT_NS},
+    {"collectives", GP_UNIT_NUMBER},
+    {"times_last", GP_UNIT_NUMBER},
+    {"wait_ns", GP_UNIT_NS},
+    {"transfer_ns", GP_UNIT_NS},
+    {"caused_wait_ns", GP_UNIT_NS},
+    {"hidden_transfer_ns", GP_UNIT_NS},
+    {"hidden_transfer_pct", GP_UNIT_PERCENT},
+    {0},
+};
+
+static void set_device(struct gp_table *t, const struct gp_worker *worker)
+{
+    if (!worker->is_gpu) {
+        gp_table_set_text(t, "device", "CPU");
+        return;
+    }
+    const struct gp_device *device = gp_source_borrow_device(worker->source, worker->device);
+    gp_table_set_integer(t, "gpu.index", worker->device);
+    gp_table_set_text(t, "device", device && device->name ? device->name : "GPU");
+    gp_table_set_text(t, "gpu.uuid", device ? device->uuid : NULL);
+    gp_table_set_text(t, "gpu.pci_address", device ? device->pci_address : NULL);
+}
+
+static void set_source(struct gp_table *t, const struct gp_source *source)
+{
+    gp_table_set_integer(t, "rank", source->rank);
+    gp_table_set_text(t, "host", source->host);
+    gp_table_set_integer(t, "pid", source->pid);
+    gp_table_set_integer(t, "complete", gp_source_is_complete(source));
+    gp_table_set_integer(t, "records.produced", (int64_t)source->produced);
+    gp_table_set_integer(t, "records.stored", (int64_t)source->stored);
+    gp_table_set_integer(t, "records.dropped", (int64_t)source->dropped);
+    if (!source->clock.measured)
+        return;
+    int64_t middle_ns = source->start_ns + (source->last_ns - source->start_ns) / 2;
+    gp_table_set_integer(t, "clock.offset_ns", gp_clock_fit_offset(&source->clock, middle_ns));
+    gp_table_set_real(t, "clock.drift_ppm", source->clock.drift_ppm);
+    gp_table_set_integer(t, "clock.error_ns", source->clock.error_ns);
+}
+
+static void set_times(struct gp_table *t, const struct gp_worker *worker)
+{
+    struct gp_breakdown b = gp_worker_breakdown(worker);
+    gp_table_set_integer(t, "span_ns", b.span_ns);
+    gp_table_set_integer(t, "compute_ns", b.compute_ns);
+    gp_table_set_integer(t, "comm_ns", b.comm_ns);
+    gp_table_set_integer(t, "overlap_ns", b.overlap_ns);
+    gp_table_set_real(t, "overlap_pct", gp_percent((double)b.overlap_ns, (double)b.comm_ns));
+    gp_table_set_integer(t, "exposed_comm_ns", b.exposed_comm_ns);
+    gp_table_set_integer(t, "exposed_memory_ns", b.exposed_memory_ns);
+    gp_table_set_integer(t, "idle_ns", b.idle_ns);
+    gp_table_set_integer(t, "collectives", worker->meetings);
+    if (b.comm_ns && !worker->meetings) /* it may well have waited; nothing tells how long */
+        return;
+    gp_table_set_integer(t, "times_last", worker->times_last);
+    gp_table_set_integer(t, "wait_ns", worker->wait_ns);
+    gp_table_set_integer(t, "transfer_ns", worker->transfer_ns);
+    gp_table_set_integer(t, "caused_wait_ns", worker->caused_wait_ns);
+    gp_table_set_integer(t, "hidden_transfer_ns", b.hidden_transfer_ns);
+    gp_table_set_real(t, "hidden_transfer_pct",
+                      gp_percent((double)b.hidden_transfer_ns, (double)b.transferring_ns));
+}
+
+struct gp_table gp_ranks_tabulate(const struct gp_profile *profile)
+{
+    struct gp_table t = gp_table_new(rank_columns);
+    GP_EACH (reducer, profile->reducers)
+        GP_EACH (worker, reducer->workers) {
+            gp_table_add_row(&t);
+            set_source(&t, worker->source);
+            set_device(&t, worker);
+            if (worker->sweep.used)
+                set_times(&t, worker);
+        }
+    return t;
+}
+
+struct gp_table gp_imbalance_tabulate(const struct gp_profile *profile)
+{
+    static const struct gp_column columns[] = {{"load_balance", GP_UNIT_RATIO}, {0}};
+    double total = 0, most = 0;
+    GP_EACH (worker, profile->peers) {
+        double compute = (double)gp_worker_breakdown(*worker).compute_ns;
+        total += compute;
+        most = GP_MAX(most, compute);
+    }
+    struct gp_table t = gp_table_new(columns);
+    gp_table_add_row(&t);
+    if (most > 0)
+        gp_table_set_real(&t, "load_balance", total / (double)profile->peers.count / most);
+    return t;
+}

@@ -1,0 +1,93 @@
+#include "aggregator/analysis/report.h"
+
+#include "aggregator/analysis/analyses.h"
+
+static const struct gp_column run_columns[] = {
+    {"path", GP_UNIT_TEXT},
+    {"label", GP_UNIT_TEXT},
+    {"command", GP_UNIT_TEXT},
+    {"simulated", GP_UNIT_FLAG},
+    {"complete", GP_UNIT_FLAG},
+    {"attempt", GP_UNIT_NUMBER},
+    {"world_size", GP_UNIT_NUMBER},
+    {"hosts", GP_UNIT_NUMBER},
+    {"covered_ns", GP_UNIT_NS},
+    {"steps.count", GP_UNIT_NUMBER}, /* steps are not looked for, so these three stay unknown */
+    {"steps.mean_ns", GP_UNIT_NS},
+    {"steps.median_ns", GP_UNIT_NS},
+    {"left_out.records", GP_UNIT_NUMBER},
+    {"left_out.collectives", GP_UNIT_NUMBER},
+    {"left_out.messages", GP_UNIT_NUMBER},
+    {"left_out.operations_without_kernel", GP_UNIT_NUMBER},
+    {0},
+};
+
+static bool is_complete(const struct gp_run *run)
+{
+    int64_t next_rank = 0;
+    GP_EACH (source, run->sources) {
+        if (!gp_source_is_complete(source) || source->rank > next_rank)
+            return false;
+        next_rank = source->rank + 1;
+    }
+    return !run->live && next_rank == run->world_size;
+}
+
+static struct gp_table tabulate_run(const struct gp_profile *profile)
+{
+    const struct gp_run *run = profile->run;
+    const struct gp_ledger *ledger = &profile->ledger;
+    struct gp_table t = gp_table_new(run_columns);
+    gp_table_add_row(&t);
+    gp_table_set_text(&t, "path", run->path);
+    if (run->sources.count) {
+        gp_table_set_text(&t, "label", run->sources.items->label);
+        gp_table_set_text(&t, "command", run->sources.items->command);
+        gp_table_set_integer(&t, "world_size", run->world_size);
+        gp_table_set_integer(&t, "hosts", (int64_t)run->hosts);
+    }
+    gp_table_set_integer(&t, "simulated", run->simulated);
+    gp_table_set_integer(&t, "complete", is_complete(run));
+    gp_table_set_integer(&t, "attempt", run->attempt);
+    if (profile->peers.count)
+        gp_table_set_integer(&t, "covered_ns", profile->covered_ns);
+    gp_table_set_integer(&t, "left_out.records", (int64_t)profile->omissions.invalid);
+    gp_table_set_integer(&t, "left_out.collectives", ledger->incomplete + ledger->contradictory);
+    gp_table_set_integer(&t, "left_out.messages", ledger->unpaired_messages);
+    gp_table_set_integer(&t, "left_out.operations_without_kernel",
+                         (int64_t)profile->omissions.orphan_operations);
+    return t;
+}
+
+static struct gp_table (*const analyses[GP_TABLE_COUNT])(const struct gp_profile *) = {
+    [GP_TABLE_RUN] = tabulate_run,
+    [GP_TABLE_RANKS] = gp_ranks_tabulate,
+    [GP_TABLE_IMBALANCE] = gp_imbalance_tabulate,
+    [GP_TABLE_STRAGGLERS] = gp_stragglers_tabulate,
+    [GP_TABLE_COLLECTIVES] = gp_bandwidth_tabulate,
+    [GP_TABLE_KERNELS] = gp_kernels_tabulate,
+    [GP_TABLE_COPIES] = gp_copies_tabulate,
+};
+
+void gp_report_make(struct gp_report *report, const struct gp_run *run)
+{
+    struct gp_profile profile;
+    gp_profile_take(&profile, run);
+    *report = (struct gp_report){0};
+    for (size_t i = 0; i < GP_TABLE_COUNT; i++)
+        report->tables[i] = analyses[i](&profile);
+    gp_findings_write(report, &profile);
+    GP_EACH (warning, run->warnings)
+        gp_strings_add(&report->warnings, "%s", *warning);
+    gp_omissions_warn(&profile.omissions, &report->warnings);
+    gp_ledger_warn(&profile.ledger, &report->warnings);
+    gp_profile_free(&profile);
+}
+
+void gp_report_free(struct gp_report *report)
+{
+    for (size_t i = 0; i < GP_TABLE_COUNT; i++)
+        gp_table_free(&report->tables[i]);
+    gp_strings_free(&report->findings);
+    gp_strings_free(&report->warnings);
+}

@@ -1,0 +1,28 @@
+/* Everything that `gpuprof report` says, in any format. It owns its contents. */
+#ifndef GP_ANALYSIS_REPORT_H
+#define GP_ANALYSIS_REPORT_H
+
+#include "aggregator/analysis/table.h"
+#include "aggregator/timeline/run.h"
+
+enum gp_table_id {
+    GP_TABLE_RUN, /* one row */
+    GP_TABLE_RANKS,
+    GP_TABLE_IMBALANCE, /* one row */
+    GP_TABLE_STRAGGLERS,
+    GP_TABLE_COLLECTIVES,
+    GP_TABLE_KERNELS,
+    GP_TABLE_COPIES,
+    GP_TABLE_COUNT,
+};
+
+struct gp_report {
+    struct gp_table tables[GP_TABLE_COUNT];
+    gp_strings findings; /* the sentences that open it */
+    gp_strings warnings;
+};
+
+void gp_report_make(struct gp_report *report, const struct gp_run *run);
+void gp_report_free(struct gp_report *report);
+
+#endif

@@ -1,0 +1,74 @@
+#include "aggregator/analysis/table.h"
+
+#include <math.h>
+#include <string.h>
+
+struct gp_table gp_table_new(const struct gp_column *columns)
+{
+    struct gp_table table = {.columns = columns};
+    while (columns[table.column_count].key)
+        table.column_count++;
+    return table;
+}
+
+void gp_table_free(struct gp_table *table)
+{
+    GP_EACH (cell, table->cells)
+        free(cell->text);
+    free(table->cells.items);
+}
+
+void gp_table_add_row(struct gp_table *table)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        GP_PUSH(table->cells) = (struct gp_cell){0};
+    table->row_count++;
+}
+
+size_t gp_table_find_column(const struct gp_table *table, const char *key)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].key, key) == 0)
+            return i;
+    gp_say("bug: a table has no column %s", key);
+    abort();
+}
+
+static struct gp_cell *cell_at(const struct gp_table *table, size_t row, const char *key)
+{
+    return &table->cells.items[row * table->column_count + gp_table_find_column(table, key)];
+}
+
+const struct gp_cell *gp_table_borrow_cell(const struct gp_table *table, size_t row,
+                                           const char *key)
+{
+    return cell_at(table, row, key);
+}
+
+void gp_table_set_text(struct gp_table *table, const char *key, const char *text)
+{
+    if (text)
+        *cell_at(table, table->row_count - 1, key) =
+            (struct gp_cell){.known = true, .text = gp_format("%s", text)};
+}
+
+void gp_table_set_integer(struct gp_table *table, const char *key, int64_t value)
+{
+    *cell_at(table, table->row_count - 1, key) = (struct gp_cell){.known = true, .integer = value};
+}
+
+void gp_table_set_real(struct gp_table *table, const char *key, double value)
+{
+    if (isfinite(value))
+        *cell_at(table, table->row_count - 1, key) = (struct gp_cell){.known = true, .real = value};
+}
+
+void gp_table_mark_at_least(struct gp_table *table, const char *key)
+{
+    cell_at(table, table->row_count - 1, key)->at_least = true;
+}
+
+double gp_percent(double part, double whole)
+{
+    return whole > 0 ? 100 * part / whole : NAN;
+}

@@ -1,0 +1,59 @@
+#include <sys/resource.h>
+
+#include "aggregator/cli/commands.h"
+#include "aggregator/collect/collector.h"
+
+static volatile sig_atomic_t stop;
+
+static void on_signal(int number)
+{
+    stop = number;
+}
+
+static void prepare_process(void)
+{
+    const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
+    sigset_t none;
+    for (size_t i = 0; i < GP_COUNT(stopping); i++)
+        sigaction(stopping[i], &(struct sigaction){.sa_handler = on_signal}, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* a file that cannot grow is an error to report */
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+
+    struct rlimit files; /* each agent takes a descriptor or two */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+bool gp_command_collect(int argc, char **argv, struct gp_error *err)
+{
+    struct gp_collector_settings settings = {.address = "0.0.0.0:0", .stop = &stop};
+    bool local = false;
+    const struct gp_option table[] = {
+        {"output", 'o', "RUN", "the run folder to make", .text = &settings.folder},
+        {"listen", 0, "HOST:PORT", "where to listen (default: every address, any free port)",
+         .text = &settings.address},
+        {"key", 0, "FILE", "the key that agents must have; made if missing (default: RUN/key)",
+         .text = &settings.key_file},
+        {"claimed", 0, NULL, NULL, .flag = &settings.claimed}, /* an agent gives these two */
+        {"local", 0, NULL, NULL, .flag = &local},
+        {0},
+    };
+    const struct gp_command_line line = {
+        .name = "gpuprof collect",
+        .usage = "-o RUN [OPTION...]",
+        .about = "Stores what the agents of one job send, and ends when they have. Agents start "
+                 "one by\nthemselves, unless their hosts share no folder.",
+        .options = table,
+    };
+    int first;
+    if (!gp_options_parse(&line, argc, argv, &first, err))
+        return false;
+    if (first < argc || !settings.folder)
+        return gp_misuse(err, "name the run folder with -o; see gpuprof collect --help");
+    if (local)
+        settings.address = NULL;
+    prepare_process();
+    return gp_collector_run(&settings, err);
+}

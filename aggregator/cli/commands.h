@@ -1,0 +1,30 @@
+/* gpuprof's commands. Each gets its own arguments, with its name as argv[0]. */
+#ifndef GP_CLI_COMMANDS_H
+#define GP_CLI_COMMANDS_H
+
+#include "aggregator/timeline/run.h"
+#include "proto/options.h"
+
+GP_NODISCARD bool gp_command_report(int argc, char **argv, struct gp_error *err);
+GP_NODISCARD bool gp_command_export(int argc, char **argv, struct gp_error *err);
+GP_NODISCARD bool gp_command_import(int argc, char **argv, struct gp_error *err);
+GP_NODISCARD bool gp_command_collect(int argc, char **argv, struct gp_error *err);
+
+/* The rows, in a table of options, of every command that reads a run. */
+#define GP_RUN_OPTIONS(options)                                                                    \
+    {"attempt",                                                                                    \
+     0,                                                                                            \
+     "N",                                                                                          \
+     "which start of a restarted job (default: the latest)",                                       \
+     .number = &(options).attempt,                                                                 \
+     .most = INT32_MAX},                                                                           \
+    {                                                                                              \
+        "comm-kernel", 0, "REGEX", "kernels that communicate, besides NCCL's",                     \
+            .text = &(options).comm_kernel                                                         \
+    }
+
+/* Parses a command line whose one operand is a run folder. */
+GP_NODISCARD bool gp_command_parse_run(const struct gp_command_line *line, int argc, char **argv,
+                                       const char **folder, struct gp_error *err);
+
+#endif

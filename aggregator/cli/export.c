@@ -1,0 +1,48 @@
+#include <errno.h>
+#include <string.h>
+
+#include "aggregator/cli/commands.h"
+#include "aggregator/output/formats.h"
+
+static bool write_timeline(struct gp_run *run, const char *path, struct gp_error *err)
+{
+    FILE *out = fopen(path, "wbe");
+    if (!out)
+        return gp_fail(err, "cannot write %s: %s", path, strerror(errno));
+    size_t slices = gp_output_perfetto(out, run, &run->warnings);
+    int cause = ferror(out) ? errno : 0;
+    if (fclose(out) != 0 || cause)
+        return gp_fail(err, "cannot write %s: %s", path, strerror(cause ? cause : errno));
+    GP_EACH (warning, run->warnings)
+        gp_say("warning: %s", *warning);
+    gp_say("wrote %zu slices to %s; open it at https://ui.perfetto.dev", slices, path);
+    return true;
+}
+
+bool gp_command_export(int argc, char **argv, struct gp_error *err)
+{
+    struct gp_run_options options = {.attempt = -1};
+    const char *path = NULL, *format = "perfetto", *folder = NULL;
+    const struct gp_option table[] = {
+        {"output", 'o', "FILE", "the file to write, such as run.pftrace", .text = &path},
+        {"format", 0, "NAME", "perfetto (the default)", .text = &format},
+        GP_RUN_OPTIONS(options),
+        {0},
+    };
+    const struct gp_command_line line = {
+        .name = "gpuprof export",
+        .usage = "RUN -o FILE [OPTION...]",
+        .about = "Writes one timeline of all ranks, on one clock.",
+        .options = table,
+    };
+    if (!gp_command_parse_run(&line, argc, argv, &folder, err))
+        return false;
+    if (!path)
+        return gp_misuse(err, "name the file to write with -o");
+    if (strcmp(format, "perfetto") != 0)
+        return gp_misuse(err, "--format: '%s' is not a format; there is: perfetto", format);
+    struct gp_run *run = NULL;
+    bool ok = gp_run_open(folder, &options, &run, err) && write_timeline(run, path, err);
+    gp_run_free(run);
+    return ok;
+}

@@ -1,0 +1,74 @@
+/* gpuprof: collects runs, and reads them. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "aggregator/cli/commands.h"
+#include "proto/text.h"
+
+static const struct command {
+    const char *name, *summary;
+    bool (*run)(int argc, char **argv, struct gp_error *err);
+} commands[] = {
+    {"report", "say where the time went, who was late, and how fast collectives ran",
+     gp_command_report},
+    {"export", "write one timeline of all ranks, for Perfetto", gp_command_export},
+    {"import", "add the spools that agents left to a run", gp_command_import},
+    {"collect", "start the aggregator by hand, for hosts that share no folder", gp_command_collect},
+};
+
+static void print_help(FILE *out)
+{
+    fputs("Usage: gpuprof COMMAND [ARG...]\n\n"
+          "Reads the runs that gpuprof-agent records:\n\n"
+          "  mpirun -np 8 gpuprof-agent -o RUN ./train\n"
+          "  gpuprof report RUN\n\n",
+          out);
+    for (size_t i = 0; i < GP_COUNT(commands); i++)
+        fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nEach command has a --help.\n", out);
+}
+
+bool gp_command_parse_run(const struct gp_command_line *line, int argc, char **argv,
+                          const char **folder, struct gp_error *err)
+{
+    int first;
+    if (!gp_options_parse(line, argc, argv, &first, err))
+        return false;
+    if (argc - first != 1)
+        return gp_misuse(err, "name one run folder, not %d; see %s --help", argc - first,
+                         line->name);
+    *folder = argv[first];
+    return true;
+}
+
+static bool dispatch(int argc, char **argv, struct gp_error *err)
+{
+    const char *word = argv[0];
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_help(stdout);
+        return true;
+    }
+    if (strcmp(word, "--version") == 0) {
+        puts("gpuprof " GP_VERSION);
+        return true;
+    }
+    for (size_t i = 0; i < GP_COUNT(commands); i++)
+        if (strcmp(word, commands[i].name) == 0)
+            return commands[i].run(argc, argv, err);
+    return gp_misuse(err, "'%s' is not a command; see gpuprof --help", word);
+}
+
+int main(int argc, char **argv)
+{
+    struct gp_error err;
+    gp_text_init();
+    if (argc < 2) {
+        print_help(stderr);
+        return 2;
+    }
+    bool ok = dispatch(argc - 1, argv + 1, &err) &&
+              ((fflush(stdout) == 0 && !ferror(stdout)) ||
+               gp_fail(&err, "cannot write the output: %s", strerror(errno)));
+    return ok ? 0 : gp_error_report(&err);
+}

@@ -1,0 +1,34 @@
+#include "aggregator/cli/commands.h"
+#include "aggregator/output/formats.h"
+
+bool gp_command_report(int argc, char **argv, struct gp_error *err)
+{
+    struct gp_run_options options = {.attempt = -1};
+    bool json = false, all = false, summary = false;
+    const struct gp_option table[] = {
+        {"json", 0, NULL, "print JSON, with every row", .flag = &json},
+        {"all", 0, NULL, "cover the whole recording", .flag = &all},
+        GP_RUN_OPTIONS(options),
+        {"summary", 0, NULL, NULL, .flag = &summary}, /* what an agent prints at exit */
+        {0},
+    };
+    const struct gp_command_line line = {
+        .name = "gpuprof report",
+        .usage = "RUN [OPTION...]",
+        .about = "Says where the time went, who was late, and how fast the collectives ran.",
+        .options = table,
+    };
+    const char *folder = NULL;
+    struct gp_run *run = NULL;
+    if (!gp_command_parse_run(&line, argc, argv, &folder, err))
+        return false;
+    options.at_once = summary;
+    if (!gp_run_open(folder, &options, &run, err))
+        return false;
+    struct gp_report report;
+    gp_report_make(&report, run);
+    (json ? gp_output_json : summary ? gp_output_summary : gp_output_text)(stdout, &report);
+    gp_report_free(&report);
+    gp_run_free(run);
+    return true;
+}

@@ -1,0 +1,193 @@
+#include "aggregator/collect/collector.h"
+
+#include <unistd.h>
+
+#include "aggregator/collect/echo.h"
+#include "aggregator/collect/listener.h"
+#include "aggregator/collect/roster.h"
+#include "aggregator/collect/store.h"
+#include "proto/clock.h"
+#include "proto/file.h"
+#include "proto/folder.h"
+
+enum {
+    TICK_MS = 200,
+    REQUESTS_PER_TURN = 64, /* then the gate has its turn */
+};
+
+struct collector {
+    const struct gp_collector_settings *settings;
+    struct gp_key key;
+    struct gp_listener listener;
+    struct gp_echo echo;
+    struct gp_store *store;
+    struct gp_roster roster;
+    bool owns_folder, finished;
+    struct gp_error write_failure;
+};
+
+static bool claim_folder(struct collector *collector, struct gp_error *err)
+{
+    const char *folder = collector->settings->folder;
+    collector->owns_folder = collector->settings->claimed;
+    if (!collector->owns_folder && gp_folder_is_empty(folder) &&
+        !(gp_file_make_folder(folder, err) &&
+          gp_folder_claim(folder, GP_FOLDER_ANY_JOB, &collector->owns_folder, err)))
+        return false;
+    if (gp_folder_has(folder, GP_FOLDER_MANIFEST))
+        collector->owns_folder = false;
+    return collector->owns_folder ||
+           gp_fail(err, "%s is not empty, and a run is never overwritten; name a new folder",
+                   folder);
+}
+
+/* The folder gets a copy of the user's key too, for agents that find us through it. */
+static bool prepare_key(struct collector *collector, struct gp_error *err)
+{
+    const char *given = collector->settings->key_file;
+    char *own = gp_format("%s/" GP_FOLDER_KEY, collector->settings->folder), *text = NULL;
+    const char *path = given ? given : own;
+    bool ok =
+        (access(path, F_OK) == 0 || gp_key_create(path, err)) &&
+        gp_key_load(path, &collector->key, err) &&
+        (!given || (gp_file_read(given, &text, err) && gp_file_publish(own, text, 0600, err)));
+    free(text);
+    free(own);
+    return ok;
+}
+
+static bool publish_contact(const struct collector *collector, struct gp_error *err)
+{
+    gp_bytes text = {0};
+    GP_EACH (address, collector->listener.published) {
+        gp_bytes_append(&text, *address, strlen(*address));
+        gp_bytes_append(&text, "\n", 1);
+    }
+    gp_bytes_append(&text, "", 1);
+    char *path = gp_format("%s/" GP_FOLDER_CONTACT, collector->settings->folder);
+    bool ok = gp_file_publish(path, (char *)text.items, 0600, err);
+    free(path);
+    free(text.items);
+    return ok;
+}
+
+static bool start(struct collector *collector, struct gp_error *err)
+{
+    const struct gp_collector_settings *settings = collector->settings;
+    collector->echo = (struct gp_echo){.key = &collector->key, .reference = gp_echo_clock_name()};
+    if (!claim_folder(collector, err) || !prepare_key(collector, err) ||
+        !gp_listener_open(&collector->listener, settings->address, &collector->key, err))
+        return false;
+    gp_echo_start(&collector->echo, &collector->listener.address);
+    /* In this order: to an agent, a manifest without a contact is a run that is over. */
+    if (!publish_contact(collector, err) ||
+        !gp_folder_create(settings->folder, collector->echo.reference, err) ||
+        !gp_store_open(settings->folder, &collector->store, err))
+        return false;
+    if (!settings->claimed)
+        gp_say("waiting for: gpuprof-agent --aggregator %s --key %s%s PROGRAM",
+               collector->listener.published.items[0],
+               settings->key_file ? settings->key_file : settings->folder,
+               settings->key_file ? "" : "/" GP_FOLDER_KEY);
+    return true;
+}
+
+/* Leaves the folder as it will stay. */
+static void close_folder(struct collector *collector)
+{
+    const char *folder = collector->settings->folder;
+    if (!collector->owns_folder)
+        return;
+    collector->owns_folder = false;
+    gp_store_free(collector->store);
+    gp_folder_remove(folder, GP_FOLDER_CONTACT);
+    gp_folder_remove(folder, GP_FOLDER_KEY);
+    char *log = gp_folder_read(folder, GP_FOLDER_LOG);
+    if (collector->store && log && !*log)
+        gp_folder_remove(folder, GP_FOLDER_LOG);
+    free(log);
+    if (!collector->store && !collector->settings->claimed) /* so that the user can try again */
+        gp_folder_remove(folder, GP_FOLDER_CLAIM);
+    collector->store = NULL;
+}
+
+static void take_frames(struct collector *collector, const Gp__Request *request, Gp__Reply *reply)
+{
+    struct gp_error *failure = &collector->write_failure;
+    bool first_failure = !failure->text[0];
+    if (!gp_store_append(collector->store, request->source, request->frames.data,
+                         request->frames.len, false, failure)) {
+        reply->refusal = gp_wire_text(failure->text);
+        if (first_failure)
+            gp_say("%s", failure->text);
+    }
+    reply->source = request->source;
+    reply->next_sequence = gp_store_next_sequence(collector->store, request->source);
+}
+
+static void serve(struct collector *collector, const struct gp_peer *peer,
+                  const Gp__Request *request)
+{
+    int64_t now_ns = gp_clock_now();
+    Gp__Reply reply = GP__REPLY__INIT;
+    struct gp_probe probe;
+    if (request->probe.len == sizeof probe) {
+        memcpy(&probe, request->probe.data, sizeof probe);
+        if (gp_echo_answer(&collector->echo, &probe, now_ns))
+            reply.probe = gp_wire_bytes(&probe, sizeof probe);
+    }
+    if (request->agent)
+        gp_roster_hear(&collector->roster, request->agent, request->expected_agents,
+                       request->leaving, now_ns);
+    if (request->frames.len)
+        take_frames(collector, request, &reply);
+    reply.farewell = request->leaving;
+    reply.last = request->leaving && gp_roster_is_finished(&collector->roster, now_ns);
+    if (reply.last) {
+        close_folder(collector); /* before the agent sends its user to read it */
+        collector->finished = true;
+    }
+    gp_listener_reply(&collector->listener, peer, &reply);
+}
+
+static void serve_until_finished(struct collector *collector)
+{
+    int64_t checked_ns = collector->roster.opened_ns = gp_clock_now();
+    while (!collector->finished && !*collector->settings->stop) {
+        gp_listener_wait(&collector->listener, TICK_MS);
+        struct gp_peer peer;
+        Gp__Request *request;
+        for (int turn = 0; turn < REQUESTS_PER_TURN && !collector->finished &&
+                           (request = gp_listener_receive(&collector->listener, &peer));
+             turn++) {
+            serve(collector, &peer, request);
+            gp_message_free(request);
+        }
+        /* After a stall of our own, the agents' heartbeats are still in the queue. */
+        int64_t now_ns = gp_clock_now(), since_ns = now_ns - checked_ns;
+        if (since_ns < TICK_MS * GP_MS)
+            continue;
+        checked_ns = now_ns;
+        if (since_ns > GP_SECOND)
+            gp_roster_forgive(&collector->roster, since_ns);
+        gp_roster_expire(&collector->roster, now_ns);
+        collector->finished |=
+            gp_roster_is_finished(&collector->roster, now_ns) ||
+            (collector->settings->claimed && gp_roster_is_deserted(&collector->roster, now_ns));
+    }
+}
+
+bool gp_collector_run(const struct gp_collector_settings *settings, struct gp_error *err)
+{
+    struct collector collector = {.settings = settings};
+    bool ok = start(&collector, err);
+    if (ok)
+        serve_until_finished(&collector);
+    close_folder(&collector);
+    gp_echo_stop(&collector.echo);
+    gp_listener_close(&collector.listener);
+    if (ok && !settings->claimed)
+        gp_say("%zu agents sent to %s", gp_map_count(&collector.roster.agents), settings->folder);
+    gp_map_clear(&collector.roster.agents);
+    return ok;
+}

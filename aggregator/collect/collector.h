@@ -1,0 +1,22 @@
+/* The aggregator: takes frames from agents, stores them, and acknowledges what it has written.
+ * It analyses nothing. */
+#ifndef GP_COLLECT_COLLECTOR_H
+#define GP_COLLECT_COLLECTOR_H
+
+#include <signal.h>
+
+#include "proto/error.h"
+
+struct gp_collector_settings {
+    const char *folder;
+    const char *address;  /* HOST:PORT; NULL for a private Unix socket */
+    const char *key_file; /* made if missing; NULL for a key that lasts as long as the run */
+    bool claimed;         /* an agent has claimed the folder and started us; we then work quietly */
+    const volatile sig_atomic_t *stop;
+};
+
+/* Returns when the agents have all left or timed out, or *stop is set. */
+GP_NODISCARD bool gp_collector_run(const struct gp_collector_settings *settings,
+                                   struct gp_error *err);
+
+#endif

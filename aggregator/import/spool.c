@@ -1,0 +1,60 @@
+#include "aggregator/import/spool.h"
+
+#include "aggregator/collect/store.h"
+#include "proto/file.h"
+#include "proto/folder.h"
+
+static bool import_source(struct gp_store *store, const char *spool, uint64_t source, size_t *added,
+                          struct gp_error *err)
+{
+    char *path = gp_folder_source_path(spool, source);
+    struct gp_mapping file = {0};
+    bool ok = gp_file_map(path, &file, err);
+    struct gp_frame_scan scan = {.data = file.data, .size = file.size};
+    for (struct gp_frame frame; ok && gp_frame_next(&scan, &frame);) {
+        *added += frame.sequence >= gp_store_next_sequence(store, source);
+        ok = gp_store_append(store, source, frame.data, frame.size, true, err);
+    }
+    if (ok && scan.damaged_bytes + scan.tail_bytes)
+        gp_say("%s: %zu damaged bytes were left out", path, scan.damaged_bytes + scan.tail_bytes);
+    gp_file_unmap(&file);
+    free(path);
+    return ok;
+}
+
+static bool import_spool(struct gp_store *store, const char *spool, size_t *added,
+                         struct gp_error *err)
+{
+    gp_numbers sources = {0};
+    bool ok = gp_folder_list_sources(spool, &sources, err);
+    GP_EACH (source, sources)
+        ok = ok && import_source(store, spool, (uint64_t)*source, added, err);
+    free(sources.items);
+    return ok;
+}
+
+/* A folder that has only a claim is that of a job whose aggregator never started. */
+static bool prepare(const char *run, struct gp_error *err)
+{
+    if (gp_folder_has(run, GP_FOLDER_MANIFEST))
+        return true;
+    if (!gp_folder_is_empty(run) && !gp_folder_has(run, GP_FOLDER_CLAIM))
+        return gp_fail(err, "%s is neither a run nor empty; name a new folder", run);
+    return gp_folder_create(run, 0, err);
+}
+
+bool gp_spool_import(char *const *spools, size_t count, const char *run, size_t *added,
+                     struct gp_error *err)
+{
+    uint64_t reference;
+    for (size_t i = 0; i < count; i++)
+        if (!gp_folder_open(spools[i], &reference, err))
+            return false;
+    struct gp_store *store = NULL;
+    bool ok = prepare(run, err) && gp_store_open(run, &store, err);
+    *added = 0;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = import_spool(store, spools[i], added, err);
+    gp_store_free(store);
+    return ok;
+}

@@ -1,0 +1,14 @@
+/* Adds what agents could not deliver to a run. */
+#ifndef GP_IMPORT_SPOOL_H
+#define GP_IMPORT_SPOOL_H
+
+#include <stddef.h>
+
+#include "proto/error.h"
+
+/* Makes the run if need be. Importing a spool twice changes nothing, and the spools are left as
+ * they are. *added counts the frames that were new. */
+GP_NODISCARD bool gp_spool_import(char *const *spools, size_t count, const char *run, size_t *added,
+                                  struct gp_error *err);
+
+#endif

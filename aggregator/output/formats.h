@@ -1,0 +1,19 @@
+/* The forms in which a run can be written out. Callers check the stream for write errors. */
+#ifndef GP_OUTPUT_FORMATS_H
+#define GP_OUTPUT_FORMATS_H
+
+#include <stdio.h>
+
+#include "aggregator/analysis/report.h"
+
+/* text.c. The summary is the report's opening: its findings and warnings. */
+void gp_output_text(FILE *out, const struct gp_report *report);
+void gp_output_summary(FILE *out, const struct gp_report *report);
+
+/* json.c */
+void gp_output_json(FILE *out, const struct gp_report *report);
+
+/* perfetto.c. Returns the number of slices, and adds what it left out to `warnings`. */
+size_t gp_output_perfetto(FILE *out, const struct gp_run *run, gp_strings *warnings);
+
+#endif

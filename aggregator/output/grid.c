@@ -1,0 +1,120 @@
+#include "aggregator/output/grid.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "proto/text.h"
+
+#define ELLIPSIS "..."
+
+enum {
+    GAP = 2,
+    NARROWEST_TEXT = 4,
+};
+
+struct column {
+    gp_strings lines; /* the heading, then the rows */
+    size_t width;
+    bool is_text;
+};
+
+static char *format_cell(enum gp_unit unit, const struct gp_cell *cell, enum gp_grid_rule rule)
+{
+    if (!cell->known)
+        return gp_format(rule == GP_GRID_ALWAYS ? "n/a" : "-");
+    switch (unit) {
+    case GP_UNIT_TEXT:
+        return gp_format("%s", cell->text);
+    case GP_UNIT_FLAG:
+        return gp_format(cell->integer ? "yes" : "no");
+    case GP_UNIT_NUMBER:
+        return gp_format("%" PRId64, cell->integer);
+    case GP_UNIT_NS:
+        return gp_format("%s", gp_text_duration((double)cell->integer).text);
+    case GP_UNIT_BYTES:
+        return gp_format("%s", gp_text_size((double)cell->integer).text);
+    case GP_UNIT_PERCENT:
+        return gp_format("%.1f%%", cell->real);
+    default:
+        return gp_format("%s%s", cell->at_least ? ">=" : "", gp_text_real(cell->real).text);
+    }
+}
+
+static bool earns_its_place(enum gp_grid_rule rule, const char *line, const char *first_line)
+{
+    const char *usual = rule == GP_GRID_IF_NOT_0 ? "0" : rule == GP_GRID_IF_NOT_1 ? "1" : "-";
+    if (rule == GP_GRID_IF_VARIED)
+        return strcmp(line, first_line) != 0;
+    return rule == GP_GRID_ALWAYS || (strcmp(line, "-") != 0 && strcmp(line, usual) != 0);
+}
+
+/* False if the column is not to be shown. */
+static bool fill(struct column *column, const struct gp_grid_column *wanted,
+                 const struct gp_table *table, size_t rows)
+{
+    enum gp_unit unit = table->columns[gp_table_find_column(table, wanted->key)].unit;
+    bool shown = false;
+    *column = (struct column){.is_text = unit == GP_UNIT_TEXT, .width = strlen(wanted->heading)};
+    gp_strings_add(&column->lines, "%s", wanted->heading);
+    for (size_t row = 0; row < rows; row++) {
+        char *line = format_cell(unit, gp_table_borrow_cell(table, row, wanted->key), wanted->rule);
+        GP_PUSH(column->lines) = line;
+        column->width = GP_MAX(column->width, gp_text_width(line));
+        shown |= earns_its_place(wanted->rule, line, column->lines.items[1]);
+    }
+    if (!shown)
+        gp_strings_free(&column->lines);
+    return shown;
+}
+
+static void narrow(struct column *columns, size_t count)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total += columns[i].width + (i ? GAP : 0);
+    for (; total > GP_GRID_WIDTH; total--) {
+        struct column *widest = NULL;
+        for (size_t i = 0; i < count; i++)
+            if (columns[i].is_text && (!widest || columns[i].width > widest->width))
+                widest = &columns[i];
+        if (!widest || widest->width <= NARROWEST_TEXT)
+            return;
+        widest->width--;
+    }
+}
+
+static void print_line(FILE *out, const struct column *columns, size_t count, size_t line)
+{
+    int spaces = 0;
+    for (const struct column *column = columns; column < columns + count; column++) {
+        const char *whole = column->lines.items[line];
+        char *text =
+            gp_text_width(whole) <= column->width
+                ? gp_format("%s", whole)
+                : gp_format("%.*s" ELLIPSIS,
+                            (int)gp_text_fit(whole, column->width - strlen(ELLIPSIS)), whole);
+        int slack = (int)(column->width - gp_text_width(text));
+        fprintf(out, "%*s%s", spaces + (column->is_text ? 0 : slack), "", text);
+        spaces = GAP + (column->is_text ? slack : 0);
+        free(text);
+    }
+    fputc('\n', out);
+}
+
+void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table *table)
+{
+    struct column columns[GP_GRID_MAX_COLUMNS];
+    size_t rows = GP_MIN(table->row_count, grid->max_rows), count = 0;
+    if (!rows)
+        return;
+    for (size_t i = 0; i < GP_GRID_MAX_COLUMNS && grid->columns[i].key; i++)
+        count += fill(&columns[count], &grid->columns[i], table, rows);
+    narrow(columns, count);
+    fprintf(out, "\n%s\n", grid->title);
+    for (size_t line = 0; line <= rows; line++)
+        print_line(out, columns, count, line);
+    if (rows < table->row_count)
+        fprintf(out, "and %zu more; --json has them all\n", table->row_count - rows);
+    for (size_t i = 0; i < count; i++)
+        gp_strings_free(&columns[i].lines);
+}

@@ -1,0 +1,35 @@
+/* Lays a table out for a terminal. */
+#ifndef GP_OUTPUT_GRID_H
+#define GP_OUTPUT_GRID_H
+
+#include <stdio.h>
+
+#include "aggregator/analysis/table.h"
+
+enum {
+    GP_GRID_WIDTH = 100,
+    GP_GRID_MAX_COLUMNS = 14,
+};
+
+enum gp_grid_rule {
+    GP_GRID_IF_KNOWN,  /* shown if any row has a value */
+    GP_GRID_ALWAYS,    /* where unknown, "n/a" */
+    GP_GRID_IF_NOT_0,  /* shown if any row has a value other than 0 */
+    GP_GRID_IF_NOT_1,  /* or than 1 */
+    GP_GRID_IF_VARIED, /* shown if the rows differ */
+};
+
+/* Some of a table's columns. Text is cut short, the widest first, until the rows fit. */
+struct gp_grid {
+    const char *title;
+    size_t max_rows;
+    struct gp_grid_column {
+        const char *key, *heading;
+        enum gp_grid_rule rule;
+    } columns[GP_GRID_MAX_COLUMNS];
+};
+
+/* Prints nothing for a table with no rows. */
+void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table *table);
+
+#endif

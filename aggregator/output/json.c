@@ -1,0 +1,128 @@
+#include <string.h>
+#include <yajl/yajl_gen.h>
+
+#include "aggregator/output/formats.h"
+
+enum {
+    SCHEMA = 1
+};
+
+static void put_text(yajl_gen json, const char *text, size_t length)
+{
+    yajl_gen_string(json, (const unsigned char *)text, length);
+}
+
+static void put_key(yajl_gen json, const char *key)
+{
+    put_text(json, key, strlen(key));
+}
+
+/* YAJL's own form would spell out the noise in a double's last digits. */
+static void put_real(yajl_gen json, double value)
+{
+    char text[32];
+    int length = snprintf(text, sizeof text, "%.12g", value);
+    if (!strpbrk(text, ".e"))
+        length += snprintf(text + length, sizeof text - (size_t)length, ".0");
+    yajl_gen_number(json, text, (size_t)length);
+}
+
+static void put_cell(yajl_gen json, enum gp_unit unit, const struct gp_cell *cell)
+{
+    if (!cell->known)
+        yajl_gen_null(json);
+    else if (unit == GP_UNIT_TEXT)
+        put_text(json, cell->text, strlen(cell->text));
+    else if (unit == GP_UNIT_FLAG)
+        yajl_gen_bool(json, cell->integer != 0);
+    else if (unit < GP_UNIT_PERCENT)
+        yajl_gen_integer(json, cell->integer);
+    else
+        put_real(json, cell->real);
+}
+
+/* The length of "clock." in "clock.error_ns"; 0 for a key that is in no inner object. */
+static size_t prefix_length(const char *key)
+{
+    const char *dot = strchr(key, '.');
+    return dot ? (size_t)(dot - key) + 1 : 0;
+}
+
+/* Adds a row's values to the object that is open. */
+static void put_fields(yajl_gen json, const struct gp_table *table, size_t row)
+{
+    for (size_t i = 0; i < table->column_count; i++) {
+        const char *key = table->columns[i].key, *next = table->columns[i + 1].key;
+        size_t prefix = prefix_length(key);
+        if (prefix && (i == 0 || strncmp(table->columns[i - 1].key, key, prefix) != 0)) {
+            put_text(json, key, prefix - 1);
+            yajl_gen_map_open(json);
+        }
+        put_key(json, key + prefix);
+        put_cell(json, table->columns[i].unit, &table->cells.items[row * table->column_count + i]);
+        if (prefix && (!next || strncmp(next, key, prefix) != 0))
+            yajl_gen_map_close(json);
+    }
+}
+
+static void put_table(yajl_gen json, const char *key, const struct gp_table *table)
+{
+    put_key(json, key);
+    yajl_gen_array_open(json);
+    for (size_t row = 0; row < table->row_count; row++) {
+        yajl_gen_map_open(json);
+        put_fields(json, table, row);
+        yajl_gen_map_close(json);
+    }
+    yajl_gen_array_close(json);
+}
+
+static void put_strings(yajl_gen json, const char *key, const gp_strings *strings)
+{
+    put_key(json, key);
+    yajl_gen_array_open(json);
+    GP_EACH (text, *strings)
+        put_text(json, *text, strlen(*text));
+    yajl_gen_array_close(json);
+}
+
+static void write_out(void *out, const char *text, size_t size)
+{
+    fwrite(text, 1, size, out);
+}
+
+void gp_output_json(FILE *out, const struct gp_report *report)
+{
+    const struct gp_table *tables = report->tables;
+    yajl_gen json = yajl_gen_alloc(NULL);
+    yajl_gen_config(json, yajl_gen_beautify, 1);
+    yajl_gen_config(json, yajl_gen_indent_string, "  ");
+    yajl_gen_config(json, yajl_gen_print_callback, write_out, out);
+    yajl_gen_map_open(json);
+    put_key(json, "schema");
+    yajl_gen_integer(json, SCHEMA);
+    put_fields(json, &tables[GP_TABLE_RUN], 0);
+    put_strings(json, "findings", &report->findings);
+    put_strings(json, "warnings", &report->warnings);
+    put_table(json, "ranks", &tables[GP_TABLE_RANKS]);
+
+    put_key(json, "imbalance");
+    yajl_gen_map_open(json);
+    put_fields(json, &tables[GP_TABLE_IMBALANCE], 0);
+    put_table(json, "stragglers", &tables[GP_TABLE_STRAGGLERS]);
+    yajl_gen_map_close(json);
+
+    put_table(json, "collectives", &tables[GP_TABLE_COLLECTIVES]);
+    put_table(json, "kernels", &tables[GP_TABLE_KERNELS]);
+    put_table(json, "copies", &tables[GP_TABLE_COPIES]);
+
+    /* Nothing is stuck in a job whose ranks all exited. Of any other job it is not known. */
+    if (gp_table_borrow_cell(&tables[GP_TABLE_RUN], 0, "complete")->integer) {
+        put_strings(json, "stuck", &(gp_strings){0});
+    } else {
+        put_key(json, "stuck");
+        yajl_gen_null(json);
+    }
+    yajl_gen_map_close(json);
+    yajl_gen_free(json);
+}

@@ -1,0 +1,161 @@
+/* The report for people: sentences, then tables. */
+#include <string.h>
+
+#include "aggregator/output/formats.h"
+#include "aggregator/output/grid.h"
+#include "proto/text.h"
+
+enum {
+    MAX_RANK_ROWS = 64,
+    MAX_ROWS = 12,
+};
+
+static const struct gp_grid time_grid = {
+    "Time by rank (span = compute + exposed comm + exposed copy + idle)",
+    MAX_RANK_ROWS,
+    {{"rank", "rank", GP_GRID_ALWAYS},
+     {"gpu.index", "GPU", GP_GRID_IF_VARIED},
+     {"span_ns", "span", GP_GRID_ALWAYS},
+     {"compute_ns", "compute", GP_GRID_ALWAYS},
+     {"exposed_comm_ns", "exposed comm", GP_GRID_ALWAYS},
+     {"exposed_memory_ns", "exposed copy", GP_GRID_IF_NOT_0},
+     {"idle_ns", "idle", GP_GRID_IF_NOT_0},
+     {"comm_ns", "all comm", GP_GRID_ALWAYS},
+     {"overlap_pct", "overlap", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid wait_grid = {
+    "Waiting and transfer, summed over each rank's collectives",
+    MAX_RANK_ROWS,
+    {{"rank", "rank", GP_GRID_ALWAYS},
+     {"gpu.index", "GPU", GP_GRID_IF_VARIED},
+     {"collectives", "collectives", GP_GRID_ALWAYS},
+     {"wait_ns", "wait", GP_GRID_ALWAYS},
+     {"transfer_ns", "transfer", GP_GRID_ALWAYS},
+     {"hidden_transfer_pct", "transfer hidden", GP_GRID_IF_KNOWN},
+     {"times_last", "times last", GP_GRID_ALWAYS},
+     {"caused_wait_ns", "caused wait", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid collective_grid = {
+    "Collectives (transfer is the median, without waiting; bandwidths in GB/s)",
+    MAX_ROWS,
+    {{"op", "op", GP_GRID_ALWAYS},
+     {"communicator", "communicator", GP_GRID_IF_VARIED},
+     {"ranks", "ranks", GP_GRID_ALWAYS},
+     {"bytes", "size", GP_GRID_ALWAYS},
+     {"count", "count", GP_GRID_ALWAYS},
+     {"operations", "fused", GP_GRID_IF_NOT_1},
+     {"algorithm", "algo", GP_GRID_IF_KNOWN},
+     {"protocol", "proto", GP_GRID_IF_KNOWN},
+     {"transfer_ns", "transfer", GP_GRID_ALWAYS},
+     {"algbw_gb_per_s", "algbw", GP_GRID_IF_KNOWN},
+     {"busbw_gb_per_s", "busbw", GP_GRID_IF_KNOWN}},
+};
+
+static const struct gp_grid kernel_grid = {
+    "Top kernels, over all ranks",
+    MAX_ROWS,
+    {{"time_pct", "share", GP_GRID_ALWAYS},
+     {"time_ns", "time", GP_GRID_ALWAYS},
+     {"launches", "launches", GP_GRID_ALWAYS},
+     {"mean_ns", "mean", GP_GRID_ALWAYS},
+     {"name", "name", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid copy_grid = {
+    "Copies by link, over all ranks",
+    MAX_ROWS,
+    {{"kind", "kind", GP_GRID_ALWAYS},
+     {"link", "link", GP_GRID_IF_KNOWN},
+     {"host_memory", "host memory", GP_GRID_IF_KNOWN},
+     {"count", "count", GP_GRID_ALWAYS},
+     {"bytes", "size", GP_GRID_ALWAYS},
+     {"time_ns", "time", GP_GRID_ALWAYS},
+     {"gb_per_s", "GB/s", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid recording_grid = {
+    "Recording (clocks are corrected, to within their error)",
+    MAX_RANK_ROWS,
+    {{"rank", "rank", GP_GRID_ALWAYS},
+     {"host", "host", GP_GRID_IF_KNOWN},
+     {"device", "device", GP_GRID_IF_KNOWN},
+     {"complete", "complete", GP_GRID_ALWAYS},
+     {"records.stored", "records", GP_GRID_ALWAYS},
+     {"records.dropped", "dropped", GP_GRID_ALWAYS},
+     {"clock.offset_ns", "offset", GP_GRID_ALWAYS},
+     {"clock.drift_ppm", "drift ppm", GP_GRID_IF_NOT_0},
+     {"clock.error_ns", "error", GP_GRID_ALWAYS}},
+};
+
+/* Breaks lines at spaces, and indents those after the first as far as the lead. */
+static void print_paragraph(FILE *out, const char *lead, const char *text)
+{
+    int indent = (int)strlen(lead);
+    for (; *text; lead = "") {
+        size_t length = gp_text_fit(text, GP_GRID_WIDTH - (size_t)indent);
+        const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+        if (space && space > text)
+            length = (size_t)(space - text);
+        fprintf(out, "%*s%.*s\n", indent, lead, (int)GP_MAX(length, 1), text);
+        text += GP_MAX(length, 1);
+        text += strspn(text, " ");
+    }
+}
+
+void gp_output_summary(FILE *out, const struct gp_report *report)
+{
+    GP_EACH (finding, report->findings)
+        print_paragraph(out, "", *finding);
+    if (report->warnings.count)
+        fputc('\n', out);
+    GP_EACH (warning, report->warnings) {
+        char *sentence = gp_format("%s.", *warning);
+        print_paragraph(out, "Warning: ", sentence);
+        free(sentence);
+    }
+}
+
+static bool any_row_has(const struct gp_table *table, size_t rows, const char *key)
+{
+    for (size_t row = 0; row < GP_MIN(rows, table->row_count); row++)
+        if (gp_table_borrow_cell(table, row, key)->integer)
+            return true;
+    return false;
+}
+
+static void print_origin(FILE *out, const struct gp_table *run)
+{
+    static const char *const lines[][2] = {
+        {"path", "Run:     "}, {"label", "Label:   "}, {"command", "Command: "}};
+    fputc('\n', out);
+    for (size_t i = 0; i < GP_COUNT(lines); i++) {
+        const struct gp_cell *cell = gp_table_borrow_cell(run, 0, lines[i][0]);
+        if (cell->known)
+            print_paragraph(out, lines[i][1], cell->text);
+    }
+}
+
+void gp_output_text(FILE *out, const struct gp_report *report)
+{
+    const struct gp_table *tables = report->tables, *ranks = &tables[GP_TABLE_RANKS];
+    const struct gp_cell *balance =
+        gp_table_borrow_cell(&tables[GP_TABLE_IMBALANCE], 0, "load_balance");
+    gp_output_summary(out, report);
+    if (any_row_has(ranks, SIZE_MAX, "span_ns"))
+        gp_grid_print(out, &time_grid, ranks);
+    if (balance->known && ranks->row_count > 1)
+        fprintf(out, "Load balance (mean compute / largest): %.2f\n", balance->real);
+    if (any_row_has(ranks, SIZE_MAX, "collectives"))
+        gp_grid_print(out, &wait_grid, ranks);
+    gp_grid_print(out, &collective_grid, &tables[GP_TABLE_COLLECTIVES]);
+    if (any_row_has(&tables[GP_TABLE_COLLECTIVES], MAX_ROWS, "lower_bound"))
+        fputs(
+            ">= marks a lower bound: a non-blocking call may finish before the program sees it.\n",
+            out);
+    gp_grid_print(out, &kernel_grid, &tables[GP_TABLE_KERNELS]);
+    gp_grid_print(out, &copy_grid, &tables[GP_TABLE_COPIES]);
+    gp_grid_print(out, &recording_grid, ranks);
+    print_origin(out, &tables[GP_TABLE_RUN]);
+}

@@ -1,0 +1,268 @@
+#include "aggregator/timeline/cursor.h"
+
+#include <inttypes.h>
+
+#include "proto/batch.h"
+#include "proto/clock.h"
+#include "proto/map.h"
+
+/* NCCL reports an operation just after launching its kernel, which may have started by then. */
+#define ENQUEUE_LEAD_NS GP_SECOND
+
+/* How far outside the life of its process a record may lie. GPU times are interpolated. */
+#define SLACK_NS GP_SECOND
+
+struct planned {
+    int64_t load_ns; /* none of its records is needed before this */
+    const struct gp_frame *frame;
+};
+
+/* A frame's valid records, corrected and sorted. Both kinds begin with a start and an end. */
+struct batch {
+    char *records;
+    size_t record_bytes, count, next;
+    bool is_work;
+};
+
+typedef GP_ARRAY(struct gp_call) calls;
+
+struct gp_cursor {
+    const struct gp_source *source;
+    GP_ARRAY(struct planned) plan;
+    size_t loaded;
+    GP_ARRAY(struct batch) batches;
+    struct gp_map enqueued; /* correlation to calls */
+    struct gp_call call;
+    calls operations;
+    struct gp_omissions omissions;
+};
+
+static int64_t corrected(const struct gp_source *source, int64_t raw_ns)
+{
+    return raw_ns - gp_clock_fit_offset(&source->clock, raw_ns);
+}
+
+static int compare_plans(const void *a, const void *b)
+{
+    return GP_COMPARE(((const struct planned *)a)->load_ns, ((const struct planned *)b)->load_ns);
+}
+
+struct gp_cursor *gp_cursor_new(const struct gp_source *source)
+{
+    struct gp_cursor *cursor = gp_alloc(1, sizeof *cursor);
+    cursor->source = source;
+    GP_EACH (frame, source->batches) {
+        int64_t earliest_ns = GP_MAX(0, GP_MIN(frame->earliest_ns, GP_SANE_LIMIT));
+        int64_t raw_ns = frame->kind == GP_FRAME_WORK
+                             ? gp_wall_map_earliest(&source->wall, earliest_ns, frame->latest_ns)
+                             : earliest_ns - ENQUEUE_LEAD_NS;
+        GP_PUSH(cursor->plan) = (struct planned){corrected(source, raw_ns), frame};
+    }
+    GP_SORT(cursor->plan, compare_plans);
+    return cursor;
+}
+
+void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total)
+{
+    for (calls *left = gp_map_first(&cursor->enqueued); left; left = gp_map_next(left)) {
+        cursor->omissions.orphan_operations += left->count;
+        free(left->items);
+    }
+    total->invalid += cursor->omissions.invalid;
+    total->orphan_operations += cursor->omissions.orphan_operations;
+    total->anonymous_kernels += cursor->omissions.anonymous_kernels;
+    GP_EACH (batch, cursor->batches)
+        free(batch->records);
+    gp_map_clear(&cursor->enqueued);
+    free(cursor->batches.items);
+    free(cursor->plan.items);
+    free(cursor->operations.items);
+    free(cursor);
+}
+
+/* Puts a record's times on the run's clock. False if they are impossible. */
+static bool place(const struct gp_source *source, const struct gp_frame *frame, int64_t *start_ns,
+                  int64_t *end_ns)
+{
+    if (*start_ns <= 0 || *end_ns < *start_ns || *end_ns > GP_SANE_LIMIT)
+        return false;
+    if (frame->kind == GP_FRAME_WORK &&
+        !gp_wall_map_convert(&source->wall, frame->sealed_ns, start_ns, end_ns))
+        return false;
+    if (*start_ns < source->start_ns - SLACK_NS || *end_ns > frame->sealed_ns + SLACK_NS)
+        return false;
+    *start_ns = corrected(source, *start_ns);
+    *end_ns = GP_MAX(*start_ns, corrected(source, *end_ns));
+    return true;
+}
+
+static bool is_size(int64_t bytes)
+{
+    return bytes >= 0 && bytes < INT64_C(1) << 48;
+}
+
+static bool admit_work(const struct gp_source *source, const struct gp_frame *frame,
+                       struct gp_work *work)
+{
+    return gp_source_borrow_shape(source, work->shape) && is_size(work->bytes) &&
+           place(source, frame, &work->start_ns, &work->end_ns);
+}
+
+static bool admit_call(const struct gp_source *source, const struct gp_frame *frame,
+                       struct gp_call *call)
+{
+    if (call->op < 0 || call->op >= GP_OP_COUNT) /* from a later release; it still took time */
+        call->op = GP_OP_NONE;
+    return (!call->op || gp_source_borrow_membership(source, call->communicator)) &&
+           is_size(call->bytes) && place(source, frame, &call->start_ns, &call->end_ns);
+}
+
+static void set_aside(struct gp_cursor *cursor, const struct gp_call *call)
+{
+    if (!call->correlation || !call->op) {
+        cursor->omissions.orphan_operations++;
+        return;
+    }
+    calls *waiting = gp_map_get(&cursor->enqueued, &call->correlation, sizeof call->correlation,
+                                sizeof *waiting);
+    GP_PUSH(*waiting) = *call;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+    return GP_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static void load(struct gp_cursor *cursor, const struct gp_frame *frame)
+{
+    struct batch batch = {.records = gp_batch_read(frame),
+                          .record_bytes = gp_batch_record_bytes(frame->kind),
+                          .is_work = frame->kind == GP_FRAME_WORK};
+    for (size_t i = 0; batch.records && i < frame->records; i++) {
+        void *record = batch.records + i * batch.record_bytes;
+        const struct gp_call *call = batch.is_work ? NULL : record;
+        if (!(call ? admit_call(cursor->source, frame, record)
+                   : admit_work(cursor->source, frame, record)))
+            cursor->omissions.invalid++;
+        else if (call && call->role == GP_ROLE_ENQUEUE)
+            set_aside(cursor, call);
+        else if (!call || (call->role > GP_ROLE_ENQUEUE && call->role <= GP_ROLE_END))
+            memmove(batch.records + batch.count++ * batch.record_bytes, record, batch.record_bytes);
+    }
+    if (!batch.records)
+        cursor->omissions.invalid += frame->records;
+    gp_sort(batch.records, batch.count, batch.record_bytes, compare_starts);
+    if (batch.count)
+        GP_PUSH(cursor->batches) = batch;
+    else
+        free(batch.records);
+}
+
+static const void *head_of(const struct batch *batch)
+{
+    return batch->records + batch->next * batch->record_bytes;
+}
+
+static int64_t start_of(const struct batch *batch)
+{
+    return batch ? *(const int64_t *)head_of(batch) : INT64_MAX;
+}
+
+/* The batch with the next record. Only a few overlap in time, so a heap would not pay. */
+static struct batch *foremost(struct gp_cursor *cursor)
+{
+    for (;;) {
+        struct batch *first = NULL;
+        GP_EACH (batch, cursor->batches)
+            if (start_of(batch) < start_of(first))
+                first = batch;
+        if (cursor->loaded == cursor->plan.count ||
+            cursor->plan.items[cursor->loaded].load_ns > start_of(first))
+            return first;
+        load(cursor, cursor->plan.items[cursor->loaded++].frame);
+    }
+}
+
+int64_t gp_cursor_peek(struct gp_cursor *cursor)
+{
+    return start_of(foremost(cursor));
+}
+
+static void claim(struct gp_cursor *cursor, int64_t correlation)
+{
+    calls *waiting = gp_map_find(&cursor->enqueued, &correlation, sizeof correlation);
+    if (!waiting)
+        return;
+    GP_EACH (call, *waiting)
+        GP_PUSH(cursor->operations) = *call;
+    free(waiting->items);
+    gp_map_remove(&cursor->enqueued, waiting);
+}
+
+static struct gp_event from_work(struct gp_cursor *cursor, const struct gp_work *work)
+{
+    const struct gp_known_shape *shape = &cursor->source->shapes.items[work->shape];
+    if (shape->shape.kind == GP_WORK_KERNEL)
+        claim(cursor, work->correlation);
+    cursor->omissions.anonymous_kernels +=
+        shape->activity == GP_COMMUNICATION && !cursor->operations.count;
+    return (struct gp_event){
+        .start_ns = work->start_ns,
+        .end_ns = work->end_ns,
+        .shape = shape,
+        .bytes = work->bytes,
+        .activity = cursor->operations.count ? GP_COMMUNICATION : shape->activity,
+    };
+}
+
+static struct gp_event from_call(struct gp_cursor *cursor, const struct gp_call *call)
+{
+    cursor->call = *call;
+    if (call->op)
+        GP_PUSH(cursor->operations) = *call;
+    if (call->correlation < 0)
+        claim(cursor, call->correlation);
+    return (struct gp_event){
+        .start_ns = call->start_ns,
+        .end_ns = call->end_ns,
+        .call = &cursor->call,
+        .bytes = call->bytes,
+        .activity = GP_COMMUNICATION,
+    };
+}
+
+bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event)
+{
+    struct batch *batch = foremost(cursor);
+    if (!batch)
+        return false;
+    cursor->operations.count = 0;
+    *event = batch->is_work ? from_work(cursor, head_of(batch)) : from_call(cursor, head_of(batch));
+    event->operations = cursor->operations.items;
+    event->operation_count = cursor->operations.count;
+    if (++batch->next == batch->count) {
+        free(batch->records);
+        *batch = cursor->batches.items[--cursor->batches.count];
+    }
+    return true;
+}
+
+void gp_omissions_warn(const struct gp_omissions *omissions, gp_strings *warnings)
+{
+    if (omissions->invalid)
+        gp_strings_add(warnings,
+                       "%" PRIu64 " records have zero or impossible times, or lack their "
+                       "definitions, and are left out",
+                       omissions->invalid);
+    if (omissions->orphan_operations)
+        gp_strings_add(warnings,
+                       "%" PRIu64 " NCCL operations have no kernel, and are left out. Theirs was "
+                       "lost, unfinished, part of a CUDA graph, or run under CUDA_LAUNCH_BLOCKING",
+                       omissions->orphan_operations);
+    if (omissions->anonymous_kernels)
+        gp_strings_add(warnings,
+                       "%" PRIu64 " communication kernels are tied to no collective, so they have "
+                       "no wait, size or bandwidth. That needs NCCL 2.27.5 or later, and launches "
+                       "outside CUDA graphs",
+                       omissions->anonymous_kernels);
+}

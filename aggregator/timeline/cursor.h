@@ -1,0 +1,42 @@
+/* Walks one source's records in order of their start, on the run's clock, with each collective
+ * joined to the kernel that ran it. It holds only the frames that overlap the current time. */
+#ifndef GP_TIMELINE_CURSOR_H
+#define GP_TIMELINE_CURSOR_H
+
+#include "aggregator/timeline/source.h"
+
+/* Its pointers last until the next call on the cursor. */
+struct gp_event {
+    int64_t start_ns, end_ns;
+    const struct gp_known_shape *shape; /* GPU work has this, */
+    const struct gp_call *call;         /* and an MPI call this */
+    int64_t bytes;
+    enum gp_activity activity;
+
+    /* The collectives and messages that it carried out. Their ops and communicators are known. */
+    const struct gp_call *operations;
+    size_t operation_count;
+};
+
+/* What a cursor has passed over. */
+struct gp_omissions {
+    uint64_t invalid;           /* records with impossible times or unknown definitions */
+    uint64_t orphan_operations; /* enqueued, but with no kernel */
+    uint64_t anonymous_kernels; /* communication with no operation; these are not left out */
+};
+
+struct gp_cursor;
+
+struct gp_cursor *gp_cursor_new(const struct gp_source *source);
+
+/* Adds the cursor's omissions to `total`. They are whole only if it has reached its end. */
+void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total);
+
+/* The start of the next event; INT64_MAX at the end. */
+int64_t gp_cursor_peek(struct gp_cursor *cursor);
+bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event);
+
+/* Adds a warning for each kind of omission that there was. */
+void gp_omissions_warn(const struct gp_omissions *omissions, gp_strings *warnings);
+
+#endif

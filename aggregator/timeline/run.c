@@ -1,0 +1,156 @@
+#include "aggregator/timeline/run.h"
+
+#include <inttypes.h>
+
+#include "aggregator/timeline/dictionary.h"
+#include "aggregator/timeline/health.h"
+#include "aggregator/timeline/members.h"
+#include "proto/clock.h"
+#include "proto/folder.h"
+#include "proto/text.h"
+
+#define CLOSING_WAIT_NS (2 * GP_SECOND)
+
+/* When a job is killed, its agents are still delivering as the user's next command starts. */
+static bool is_live(const char *folder, bool at_once)
+{
+    int64_t deadline_ns = gp_clock_now() + (at_once ? 0 : CLOSING_WAIT_NS);
+    while (gp_folder_has(folder, GP_FOLDER_CONTACT)) {
+        if (gp_clock_now() >= deadline_ns)
+            return true;
+        gp_clock_sleep(10 * GP_MS);
+    }
+    return false;
+}
+
+static bool load_sources(struct gp_run *run, const char *folder, uint64_t reference,
+                         struct gp_error *err)
+{
+    gp_numbers ids = {0};
+    bool ok = gp_folder_list_sources(folder, &ids, err);
+    GP_EACH (id, ids)
+        ok = ok && gp_source_load(&GP_PUSH(run->sources), folder, (uint64_t)*id, &reference, err);
+    free(ids.items);
+    return ok;
+}
+
+/* Drops the sources of other attempts, and those of which nothing can be read. */
+static bool choose_attempt(struct gp_run *run, int64_t wanted, struct gp_error *err)
+{
+    int64_t latest = 0;
+    GP_EACH (source, run->sources)
+        latest = GP_MAX(latest, source->attempt);
+    run->attempt = wanted < 0 ? latest : wanted;
+
+    size_t kept = 0, others = 0;
+    GP_EACH (source, run->sources) {
+        if (!source->identified)
+            gp_strings_add(&run->warnings,
+                           "%s is left out: its beginning is missing or damaged. "
+                           "If it is from a spool, `gpuprof import` it into its run",
+                           source->path);
+        others += source->identified && source->attempt != run->attempt;
+        if (source->identified && source->attempt == run->attempt)
+            run->sources.items[kept++] = *source;
+        else
+            gp_source_free(source);
+    }
+    run->sources.count = kept;
+    if (!kept && wanted > 0)
+        return gp_misuse(err, "%s has no attempt %" PRId64 "; its latest is %" PRId64, run->path,
+                         wanted, latest);
+    if (others)
+        gp_strings_add(&run->warnings,
+                       "The job was restarted. This is attempt %" PRId64
+                       "; --attempt chooses another",
+                       run->attempt);
+    return true;
+}
+
+static int64_t wall_ahead_of_reference(const struct gp_source *source)
+{
+    const struct gp_offset *first = source->wall.points.items;
+    return first->offset_ns + gp_clock_fit_offset(&source->clock, first->at_ns - first->offset_ns);
+}
+
+/* A source that never reached the aggregator has only its wall clock to go by. */
+static void place_unmeasured(struct gp_run *run)
+{
+    const struct gp_source *anchor = NULL;
+    GP_EACH (source, run->sources)
+        if (source->wall.points.count &&
+            (!anchor || (source->clock.measured && !anchor->clock.measured)))
+            anchor = source;
+    int64_t ahead_ns = anchor ? wall_ahead_of_reference(anchor) : 0;
+    GP_EACH (source, run->sources)
+        if (!source->clock.measured && source->wall.points.count)
+            GP_PUSH(source->clock.knots) =
+                (struct gp_offset){0, ahead_ns - source->wall.points.items[0].offset_ns};
+}
+
+static bool name_kernels(struct gp_run *run, const char *pattern, struct gp_error *err)
+{
+    regex_t regex;
+    int failure = pattern ? regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB) : 0;
+    if (failure) {
+        char cause[128];
+        regerror(failure, &regex, cause, sizeof cause);
+        return gp_misuse(err, "--comm-kernel: '%s' is not a regular expression: %s", pattern,
+                         cause);
+    }
+#pragma omp parallel for schedule(dynamic)
+    for (size_t i = 0; i < run->sources.count; i++)
+        gp_dictionary_finish(&run->sources.items[i], pattern ? &regex : NULL);
+    if (pattern)
+        regfree(&regex);
+    return true;
+}
+
+bool gp_run_open(const char *folder, const struct gp_run_options *options, struct gp_run **out,
+                 struct gp_error *err)
+{
+    uint64_t reference;
+    if (!gp_folder_open(folder, &reference, err))
+        return false;
+    struct gp_run *run = gp_alloc(1, sizeof *run);
+    run->path = gp_text_clean(folder);
+    run->live = is_live(folder, options->at_once);
+    if (!load_sources(run, folder, reference, err) || !choose_attempt(run, options->attempt, err) ||
+        !name_kernels(run, options->comm_kernel, err)) {
+        gp_run_free(run);
+        return false;
+    }
+    GP_EACH (source, run->sources)
+        run->simulated |= source->simulated;
+    gp_members_settle(run);
+    place_unmeasured(run);
+    gp_health_check(run);
+    *out = run;
+    return true;
+}
+
+void gp_run_free(struct gp_run *run)
+{
+    if (!run)
+        return;
+    GP_EACH (source, run->sources)
+        gp_source_free(source);
+    for (struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c))
+        free(c->members);
+    gp_map_clear(&run->communicators);
+    gp_strings_free(&run->warnings);
+    free(run->sources.items);
+    free(run->path);
+    free(run);
+}
+
+size_t gp_run_count_hosts(const struct gp_source *const *sources, size_t count)
+{
+    struct gp_map hosts = {0};
+    for (size_t i = 0; i < count; i++)
+        if (sources[i] && sources[i]->host)
+            gp_map_get(&hosts, sources[i]->host, strlen(sources[i]->host), 0);
+    size_t different = gp_map_count(&hosts);
+    gp_map_clear(&hosts);
+    return different;
+}

@@ -1,0 +1,42 @@
+/* A run, opened for reading: its sources, placed on one clock and given their ranks. It is a
+ * snapshot, and may be read from several threads. */
+#ifndef GP_TIMELINE_RUN_H
+#define GP_TIMELINE_RUN_H
+
+#include "aggregator/timeline/source.h"
+#include "proto/map.h"
+
+struct gp_communicator {
+    char label[32]; /* "nccl-1f2e3d4c", "mpi-world" */
+    uint64_t hash;
+    uint32_t library, size, nodes;
+    const char *name;                 /* the program's own, or NULL */
+    const struct gp_source **members; /* by rank in it; NULL for one that the run lacks */
+    uint32_t present;
+    bool ambiguous; /* its members contradict each other, so nothing in it can be matched */
+};
+
+struct gp_run_options {
+    int64_t attempt;         /* -1 for the latest */
+    const char *comm_kernel; /* an extended regular expression, or NULL */
+    bool at_once;            /* do not wait for a run that may be closing */
+};
+
+struct gp_run {
+    char *path;
+    GP_ARRAY(struct gp_source) sources; /* in order of rank */
+    struct gp_map communicators;
+    int64_t world_size, attempt;
+    size_t hosts;
+    bool live, simulated;
+    gp_strings warnings;
+};
+
+GP_NODISCARD bool gp_run_open(const char *folder, const struct gp_run_options *options,
+                              struct gp_run **out, struct gp_error *err);
+void gp_run_free(struct gp_run *run); /* accepts NULL */
+
+/* How many different hosts these sources are on. NULL entries are passed over. */
+size_t gp_run_count_hosts(const struct gp_source *const *sources, size_t count);
+
+#endif

@@ -1,0 +1,140 @@
+#include "aggregator/timeline/source.h"
+
+#include "aggregator/timeline/dictionary.h"
+#include "proto/folder.h"
+
+struct loading {
+    struct gp_source *source;
+    uint64_t reference;
+    gp_offsets lows, highs;
+};
+
+static bool is_sane(int64_t value)
+{
+    return value > -GP_SANE_LIMIT && value < GP_SANE_LIMIT;
+}
+
+static void add_clock_sample(struct loading *loading, const Gp__ClockSample *sample)
+{
+    if (!loading->reference)
+        loading->reference = sample->reference;
+    size_t count = loading->lows.count;
+    if (sample->reference != loading->reference || !is_sane(sample->low_at_ns) ||
+        !is_sane(sample->low_ns) || !is_sane(sample->high_at_ns) || !is_sane(sample->high_ns) ||
+        (count && sample->low_at_ns <= loading->lows.items[count - 1].at_ns))
+        return;
+    GP_PUSH(loading->lows) = (struct gp_offset){sample->low_at_ns, sample->low_ns};
+    GP_PUSH(loading->highs) = (struct gp_offset){sample->high_at_ns, sample->high_ns};
+}
+
+static void add_status(struct loading *loading, const Gp__Status *status)
+{
+    struct gp_source *source = loading->source;
+    source->ended = status->state != GP__STATUS__STATE__RUNNING;
+    source->exited = status->state == GP__STATUS__STATE__EXITED;
+    source->produced = GP_MIN(status->produced, GP_SANE_LIMIT);
+    source->dropped = GP_MIN(status->dropped, GP_SANE_LIMIT);
+    for (size_t i = 0; i < status->n_wall; i++)
+        if (is_sane(status->wall[i]->raw_ns) && is_sane(status->wall[i]->ahead_ns))
+            gp_wall_map_add(&source->wall, status->wall[i]->raw_ns, status->wall[i]->ahead_ns);
+    for (size_t i = 0; i < status->n_clock; i++)
+        add_clock_sample(loading, status->clock[i]);
+}
+
+static bool add_frame(struct loading *loading, const struct gp_frame *frame)
+{
+    struct gp_source *source = loading->source;
+    void *message = NULL;
+    if (!is_sane(frame->sealed_ns))
+        return false;
+    source->last_ns = GP_MAX(source->last_ns, frame->sealed_ns);
+    switch (frame->kind) {
+    case GP_FRAME_DEFINITIONS:
+        message = gp_frame_unpack(frame, &gp__definitions__descriptor);
+        if (message)
+            gp_dictionary_add(source, message);
+        break;
+    case GP_FRAME_STATUS:
+        message = gp_frame_unpack(frame, &gp__status__descriptor);
+        if (message)
+            add_status(loading, message);
+        break;
+    case GP_FRAME_WORK:
+    case GP_FRAME_CALLS:
+        source->has_gpu_work |= frame->kind == GP_FRAME_WORK;
+        source->stored += frame->records;
+        GP_PUSH(source->batches) = *frame;
+        return true;
+    default: /* from a later release */
+        source->stored += frame->records;
+        return true;
+    }
+    bool understood = message != NULL;
+    gp_message_free(message);
+    return understood;
+}
+
+static int compare_sequences(const void *a, const void *b)
+{
+    return GP_COMPARE(((const struct gp_frame *)a)->sequence,
+                      ((const struct gp_frame *)b)->sequence);
+}
+
+static void add_frames(struct loading *loading)
+{
+    struct gp_source *source = loading->source;
+    GP_ARRAY(struct gp_frame) frames = {0};
+    struct gp_frame_scan scan = {.data = source->file.data, .size = source->file.size};
+    for (struct gp_frame frame; gp_frame_next(&scan, &frame);)
+        GP_PUSH(frames) = frame;
+    GP_SORT(frames, compare_sequences);
+
+    source->damaged_bytes = scan.damaged_bytes;
+    source->first_damage = scan.first_damage;
+    source->tail_bytes = scan.tail_bytes;
+    GP_EACH (frame, frames) {
+        bool copy = frame > frames.items && frame[-1].sequence == frame->sequence;
+        if (copy || add_frame(loading, frame))
+            continue;
+        if (!source->damaged_bytes)
+            source->first_damage = (size_t)(frame->data - source->file.data);
+        source->damaged_bytes += frame->size;
+    }
+    free(frames.items);
+}
+
+bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id, uint64_t *reference,
+                    struct gp_error *err)
+{
+    *source = (struct gp_source){
+        .id = id, .path = gp_folder_source_path(folder, id), .rank = -1, .world_size = -1};
+    if (!gp_file_map(source->path, &source->file, err))
+        return false;
+    struct loading loading = {.source = source, .reference = *reference};
+    add_frames(&loading);
+    *reference = loading.reference;
+
+    /* Batches after the last status are not in its totals. */
+    source->produced = GP_MAX(source->produced, source->stored + source->dropped);
+    if (loading.lows.count)
+        source->clock =
+            gp_clock_fit(&loading.lows, &loading.highs, source->start_ns, source->last_ns);
+    free(loading.lows.items);
+    free(loading.highs.items);
+    return true;
+}
+
+void gp_source_free(struct gp_source *source)
+{
+    gp_dictionary_free(source);
+    gp_wall_map_free(&source->wall);
+    gp_file_unmap(&source->file);
+    free(source->clock.knots.items);
+    free(source->batches.items);
+    free(source->path);
+}
+
+bool gp_source_is_complete(const struct gp_source *source)
+{
+    return source->exited && source->produced == source->stored + source->dropped;
+}

@@ -1,0 +1,83 @@
+/* One traced process, read from its file: who it was, what it defined, and where its records are.
+ * All text here is clean (see proto/text.h). */
+#ifndef GP_TIMELINE_SOURCE_H
+#define GP_TIMELINE_SOURCE_H
+
+#include "aggregator/timeline/wall_map.h"
+#include "proto/file.h"
+#include "proto/frame.h"
+#include "proto/record.h"
+
+/* No real time or size comes near this, and sums of a few such values cannot overflow. */
+#define GP_SANE_LIMIT (INT64_C(1) << 61)
+
+enum gp_activity {
+    GP_COMPUTE,
+    GP_COMMUNICATION,
+    GP_MEMORY,
+};
+
+struct gp_known_shape {
+    struct gp_shape shape; /* kind 0 where the id was never defined */
+    const char *name;      /* demangled, or a word for a copy or memset */
+    enum gp_activity activity;
+};
+
+struct gp_device {
+    uint32_t index;
+    char *name, *uuid, *pci_address;
+};
+
+struct gp_membership {
+    uint64_t hash;
+    uint32_t library, size, rank, nodes; /* size 0 where the id was never defined */
+    char *name;
+    struct gp_communicator *communicator; /* set by the run */
+};
+
+struct gp_source {
+    uint64_t id;
+    char *path;
+    struct gp_mapping file;
+
+    bool identified, simulated;
+    char *host, *command, *label;
+    int64_t pid, attempt, host_cpus;
+    int64_t rank;              /* the launcher's, or -1, until the run settles it */
+    int64_t world_size;        /* the launcher's, or -1 */
+    int64_t start_ns, last_ns; /* raw clock */
+
+    /* These three are indexed by id. */
+    gp_strings names;
+    GP_ARRAY(struct gp_known_shape) shapes;
+    GP_ARRAY(struct gp_membership) memberships;
+    GP_ARRAY(struct gp_device) devices;
+    gp_strings notices;
+
+    GP_ARRAY(struct gp_frame) batches;
+    bool has_gpu_work;
+
+    bool ended, exited;
+    uint64_t produced, stored, dropped;
+    size_t damaged_bytes, first_damage, tail_bytes;
+
+    struct gp_wall_map wall;
+    struct gp_clock_fit clock;
+};
+
+/* Damage is noted in the source, and is no failure. Clock samples count only if they are against
+ * *reference; if that is 0, the first sample sets it. Free the source even on failure. */
+GP_NODISCARD bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id,
+                                 uint64_t *reference, struct gp_error *err);
+void gp_source_free(struct gp_source *source);
+
+/* Each of these gives NULL for an id that is not defined. */
+const char *gp_source_borrow_name(const struct gp_source *source, int64_t id);
+const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *source, int64_t id);
+const struct gp_membership *gp_source_borrow_membership(const struct gp_source *source, int64_t id);
+const struct gp_device *gp_source_borrow_device(const struct gp_source *source, uint32_t index);
+
+/* It exited, and all that it sent is here. */
+bool gp_source_is_complete(const struct gp_source *source);
+
+#endif
