@@ -78,22 +78,36 @@ static int64_t split(const struct gp_ledger *ledger, const struct gp_arrival *me
     return waited_until_ns - member->start_ns;
 }
 
+/* Requests that are open together wait together, and that time is lost only once. */
+static int64_t fresh_wait(const struct gp_arrival *member, int64_t wait_ns)
+{
+    if (!member->is_request || !wait_ns)
+        return wait_ns;
+    int64_t *counted_ns = &member->worker->requests_waited_until_ns;
+    int64_t from_ns = GP_MAX(member->start_ns, *counted_ns);
+    *counted_ns = GP_MAX(from_ns, member->start_ns + wait_ns);
+    return *counted_ns - from_ns;
+}
+
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
 {
     struct gp_meeting_totals *totals =
         gp_map_get(&ledger->totals, &meeting->kind, sizeof meeting->kind, sizeof *totals);
     const struct gp_arrival *last = last_to_arrive(meeting);
-    int64_t ranks = meeting->kind.ranks, waits_ns = 0, errors_ns = 0;
+    int64_t ranks = meeting->kind.ranks, waits_ns = 0, certain_ns = 0;
     for (const struct gp_arrival *member = meeting->members; member < meeting->members + ranks;
          member++) {
-        waits_ns += split(ledger, member, last->start_ns);
-        errors_ns += member == last ? 0 : clock_error(member) + clock_error(last);
+        int64_t wait_ns = split(ledger, member, last->start_ns);
+        int64_t error_ns = clock_error(member) + clock_error(last);
+        int64_t fresh_ns = fresh_wait(member, wait_ns);
+        waits_ns += wait_ns;
+        certain_ns += GP_MAX(0, fresh_ns - error_ns);
         totals->has_requests |= member->is_request;
     }
     if (ranks > 1 && waits_ns > 0 && counts(ledger, last)) {
         last->worker->times_last++;
         last->worker->caused_wait_ns += waits_ns / (ranks - 1);
-        last->worker->certain_caused_wait_ns += GP_MAX(0, waits_ns - errors_ns) / (ranks - 1);
+        last->worker->certain_caused_wait_ns += certain_ns / (ranks - 1);
     }
     ledger->acausal += is_acausal(meeting, last);
 

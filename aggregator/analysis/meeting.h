@@ -43,6 +43,7 @@ struct gp_ledger {
     int64_t acausal; /* kept, though a member ended before another began */
 };
 
+/* Meetings must come in the order of their last arrival. */
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting);
 void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings);
 void gp_ledger_free(struct gp_ledger *ledger);

@@ -9,10 +9,18 @@
 #define SHORTEST_WINDOW_NS GP_MS
 #define LONGEST_WINDOW_NS (500 * GP_MS)
 
+struct entry {
+    int64_t start_ns;
+    size_t place; /* settles ties */
+    const struct gp_arrival *arrival;
+    const struct gp_call *operations;
+};
+
 struct pass {
     struct gp_profile *profile;
     struct gp_collectives collectives;
     struct gp_exchanges exchanges;
+    GP_ARRAY(struct entry) entries;
 };
 
 static int64_t next_start(const struct gp_profile *profile)
@@ -25,13 +33,26 @@ static int64_t next_start(const struct gp_profile *profile)
     return start_ns;
 }
 
-static void join(struct pass *pass, const struct gp_reducer *reducer)
+static int compare_entries(const void *left, const void *right)
 {
-    GP_EACH (arrival, reducer->arrivals) {
-        const struct gp_call *operations = reducer->operations.items + arrival->first_operation;
-        if (!gp_collectives_add(&pass->collectives, arrival, operations))
-            gp_exchanges_add(&pass->exchanges, arrival, operations);
-    }
+    const struct entry *a = left, *b = right;
+    return a->start_ns != b->start_ns ? GP_COMPARE(a->start_ns, b->start_ns)
+                                      : GP_COMPARE(a->place, b->place);
+}
+
+/* Takes the window's arrivals, of all sources, in order of time. */
+static void join(struct pass *pass)
+{
+    size_t place = 0;
+    pass->entries.count = 0;
+    GP_EACH (reducer, pass->profile->reducers)
+        GP_EACH (arrival, reducer->arrivals)
+            GP_PUSH(pass->entries) = (struct entry){arrival->start_ns, place++, arrival,
+                                 reducer->operations.items + arrival->first_operation};
+    GP_SORT(pass->entries, compare_entries);
+    GP_EACH (entry, pass->entries)
+        if (!gp_collectives_add(&pass->collectives, entry->arrival, entry->operations))
+            gp_exchanges_add(&pass->exchanges, entry->arrival, entry->operations);
 }
 
 /* Returns how many events the window held. */
@@ -42,10 +63,9 @@ static size_t take_window(struct pass *pass, int64_t until_ns)
 #pragma omp parallel for schedule(dynamic)
     for (size_t i = 0; i < count; i++)
         gp_reducer_read(&reducers[i], until_ns);
-    for (size_t i = 0; i < count; i++) {
-        join(pass, &reducers[i]);
+    for (size_t i = 0; i < count; i++)
         events += reducers[i].events;
-    }
+    join(pass);
 #pragma omp parallel for schedule(dynamic) if (events > WINDOW_EVENTS / 100)
     for (size_t i = 0; i < count; i++)
         GP_EACH (worker, reducers[i].workers)
@@ -85,13 +105,14 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_run *run)
     GP_EACH (source, run->sources)
         gp_reducer_init(&GP_PUSH(profile->reducers), source);
 
-    struct pass pass = {profile, {.ledger = &profile->ledger}, {.ledger = &profile->ledger}};
+    struct pass pass = {.profile = profile, .collectives.ledger = &profile->ledger, .exchanges.ledger = &profile->ledger};
     int64_t length_ns = SHORTEST_WINDOW_NS;
     for (int64_t start_ns; (start_ns = next_start(profile)) != INT64_MAX;) {
         size_t events = take_window(&pass, start_ns + length_ns);
         length_ns = events > WINDOW_EVENTS ? GP_MAX(length_ns / 2, SHORTEST_WINDOW_NS)
                                            : GP_MIN(length_ns * 5 / 4, LONGEST_WINDOW_NS);
     }
+    free(pass.entries.items);
     gp_collectives_finish(&pass.collectives);
     gp_exchanges_finish(&pass.exchanges);
     GP_EACH (reducer, profile->reducers)

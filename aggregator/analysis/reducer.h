@@ -17,7 +17,8 @@ struct gp_worker {
     /* Over the matched collectives that it took part in. */
     int64_t meetings, times_last;
     int64_t wait_ns, transfer_ns, caused_wait_ns;
-    int64_t certain_caused_wait_ns; /* each less the clock error */
+    int64_t certain_caused_wait_ns; /* each less the clock error, and no moment counted twice */
+    int64_t requests_waited_until_ns;
 };
 
 struct gp_shape_totals {
@@ -30,7 +31,7 @@ struct gp_arrival {
     int64_t start_ns, end_ns;
     bool in_breakdown; /* an MPI call beside GPU work is not */
     bool is_request;   /* it may have ended before it was seen to */
-    size_t first_operation, operation_count;
+    size_t first_operation, operation_count; /* in its reducer's operations */
 };
 
 struct gp_reducer {

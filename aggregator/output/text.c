@@ -25,7 +25,7 @@ static const struct gp_grid time_grid = {
 };
 
 static const struct gp_grid wait_grid = {
-    "Waiting and transfer, summed over each rank's collectives",
+    "Waiting and transfer, summed over each rank's collectives (which may run at once)",
     MAX_RANK_ROWS,
     {{"rank", "rank", GP_GRID_ALWAYS},
      {"gpu.index", "GPU", GP_GRID_IF_VARIED},
