@@ -33,4 +33,11 @@ add_subdirectory(aggregator)
 add_subdirectory(examples)
 set(CMAKE_COMPILE_WARNING_AS_ERROR OFF)
 
-#TESTS
+if(GPUPROF_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()
+
+install(DIRECTORY docs/ DESTINATION share/doc/gpuprof/docs)
+install(FILES README.md DESTINATION share/doc/gpuprof)
+include(cmake/package.cmake)
