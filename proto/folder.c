@@ -6,6 +6,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include "proto/file.h"
@@ -127,4 +128,30 @@ char *gp_folder_read(const char *folder, const char *name)
         text = NULL;
     free(path);
     return text;
+}
+
+static int lock_claim(const char *folder, int access, int lock)
+{
+    char *path = gp_format("%s/" GP_FOLDER_CLAIM, folder);
+    int fd = open(path, access | O_CLOEXEC);
+    free(path);
+    if (fd < 0 || flock(fd, lock | LOCK_NB) == 0)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+int gp_folder_hold(const char *folder)
+{
+    return lock_claim(folder, O_RDWR, LOCK_EX);
+}
+
+bool gp_folder_is_live(const char *folder)
+{
+    if (!gp_folder_has(folder, GP_FOLDER_CONTACT))
+        return false;
+    int fd = lock_claim(folder, O_RDONLY, LOCK_SH);
+    if (fd >= 0)
+        close(fd);
+    return fd < 0;
 }

@@ -36,6 +36,13 @@ void gp_folder_remove(const char *folder, const char *name);
 GP_NODISCARD bool gp_folder_claim(const char *folder, const char *job, bool *won,
                                   struct gp_error *err);
 
+/* Shows readers that an aggregator is at work, for as long as the descriptor that this returns
+ * stays open. -1 if it cannot; readers then go by the contact alone. */
+int gp_folder_hold(const char *folder);
+
+/* It has a contact, and the aggregator that wrote it is not known to have died. */
+bool gp_folder_is_live(const char *folder);
+
 /* The text of one of the folder's small files, or NULL. The caller frees it. */
 char *gp_folder_read(const char *folder, const char *name);
 

@@ -47,8 +47,9 @@ static void join(struct pass *pass)
     pass->entries.count = 0;
     GP_EACH (reducer, pass->profile->reducers)
         GP_EACH (arrival, reducer->arrivals)
-            GP_PUSH(pass->entries) = (struct entry){arrival->start_ns, place++, arrival,
-                                 reducer->operations.items + arrival->first_operation};
+            GP_PUSH(pass->entries) =
+                (struct entry){arrival->start_ns, place++, arrival,
+                               reducer->operations.items + arrival->first_operation};
     GP_SORT(pass->entries, compare_entries);
     GP_EACH (entry, pass->entries)
         if (!gp_collectives_add(&pass->collectives, entry->arrival, entry->operations))
@@ -105,7 +106,9 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_run *run)
     GP_EACH (source, run->sources)
         gp_reducer_init(&GP_PUSH(profile->reducers), source);
 
-    struct pass pass = {.profile = profile, .collectives.ledger = &profile->ledger, .exchanges.ledger = &profile->ledger};
+    struct pass pass = {.profile = profile,
+                        .collectives.ledger = &profile->ledger,
+                        .exchanges.ledger = &profile->ledger};
     int64_t length_ns = SHORTEST_WINDOW_NS;
     for (int64_t start_ns; (start_ns = next_start(profile)) != INT64_MAX;) {
         size_t events = take_window(&pass, start_ns + length_ns);

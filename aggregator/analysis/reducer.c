@@ -20,7 +20,8 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source)
         .cursor = gp_cursor_new(source),
         .shapes = gp_alloc(source->shapes.count, sizeof *reducer->shapes),
     };
-    struct gp_worker worker = {.source = source, .shapes = reducer->shapes, .requests_waited_until_ns = INT64_MIN};
+    struct gp_worker worker = {
+        .source = source, .shapes = reducer->shapes, .requests_waited_until_ns = INT64_MIN};
     GP_EACH (known, source->shapes) {
         if (!known->shape.kind || worker_of(reducer, known->shape.device))
             continue;

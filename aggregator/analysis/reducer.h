@@ -29,8 +29,8 @@ struct gp_shape_totals {
 struct gp_arrival {
     struct gp_worker *worker;
     int64_t start_ns, end_ns;
-    bool in_breakdown; /* an MPI call beside GPU work is not */
-    bool is_request;   /* it may have ended before it was seen to */
+    bool in_breakdown;                       /* an MPI call beside GPU work is not */
+    bool is_request;                         /* it may have ended before it was seen to */
     size_t first_operation, operation_count; /* in its reducer's operations */
 };
 

@@ -22,6 +22,7 @@ struct collector {
     struct gp_echo echo;
     struct gp_store *store;
     struct gp_roster roster;
+    int hold;
     bool owns_folder, finished;
     struct gp_error write_failure;
 };
@@ -79,6 +80,7 @@ static bool start(struct collector *collector, struct gp_error *err)
         !gp_listener_open(&collector->listener, settings->address, &collector->key, err))
         return false;
     gp_echo_start(&collector->echo, &collector->listener.address);
+    collector->hold = gp_folder_hold(settings->folder);
     /* In this order: to an agent, a manifest without a contact is a run that is over. */
     if (!publish_contact(collector, err) ||
         !gp_folder_create(settings->folder, collector->echo.reference, err) ||
@@ -179,11 +181,13 @@ static void serve_until_finished(struct collector *collector)
 
 bool gp_collector_run(const struct gp_collector_settings *settings, struct gp_error *err)
 {
-    struct collector collector = {.settings = settings};
+    struct collector collector = {.settings = settings, .hold = -1};
     bool ok = start(&collector, err);
     if (ok)
         serve_until_finished(&collector);
     close_folder(&collector);
+    if (collector.hold >= 0)
+        close(collector.hold);
     gp_echo_stop(&collector.echo);
     gp_listener_close(&collector.listener);
     if (ok && !settings->claimed)

@@ -15,7 +15,7 @@
 static bool is_live(const char *folder, bool at_once)
 {
     int64_t deadline_ns = gp_clock_now() + (at_once ? 0 : CLOSING_WAIT_NS);
-    while (gp_folder_has(folder, GP_FOLDER_CONTACT)) {
+    while (gp_folder_is_live(folder)) {
         if (gp_clock_now() >= deadline_ns)
             return true;
         gp_clock_sleep(10 * GP_MS);
