@@ -1,0 +1,32 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+foreach(name clock_fit frame lookup sweep)
+    add_executable(test_${name} unit/test_${name}.c)
+    target_link_libraries(test_${name} PRIVATE gp_aggregator PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND test_${name})
+endforeach()
+target_sources(test_lookup PRIVATE ${PROJECT_SOURCE_DIR}/agent/tracer/lookup.c)
+
+# What the end-to-end tests run.
+add_executable(mpi_job programs/mpi_job.c)
+target_link_libraries(mpi_job PRIVATE MPI::MPI_C)
+add_library(fast_clock SHARED programs/fast_clock.c)
+target_link_libraries(fast_clock PRIVATE ${CMAKE_DL_LIBS})
+
+if(GP_HAVE_CUPTI)
+    # Stand-ins for CUPTI and the driver, under the real names.
+    add_library(seam_cupti SHARED seam/cupti.c)
+    add_library(seam_driver SHARED seam/driver.c)
+    set_target_properties(seam_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13)
+    set_target_properties(seam_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+    add_library(recorder SHARED seam/recorder.c)
+    target_link_libraries(recorder PRIVATE seam_cupti)
+    foreach(target seam_cupti seam_driver recorder)
+        target_include_directories(${target} SYSTEM PRIVATE ${GP_CUPTI_INCLUDE_DIRS})
+    endforeach()
+endif()
+
+if(GP_HAVE_NCCL)
+    # gpu/run.py builds its own copy where it runs. This one shows that it compiles.
+    add_library(yardstick OBJECT gpu/yardstick.cu)
+    target_include_directories(yardstick SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${MPI_C_INCLUDE_DIRS})
+endif()

@@ -1,0 +1,32 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Each test has a working folder and a TMPDIR of its own, and MPI stays on loopback."""
+    temporary = Path(tempfile.mkdtemp(prefix="gpuprof-test-"))  # short, for sockets' paths
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("GPUPROF_")]:
+        if not name.startswith("GPUPROF_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TMPDIR", str(temporary))
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
+    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
+    monkeypatch.setenv("OMPI_MCA_pml", "ob1")
+    monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
+    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
+    yield temporary
+    shutil.rmtree(temporary, ignore_errors=True)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Where the test's run goes."""
+    return tmp_path / "run"

@@ -1,0 +1,155 @@
+/* MPI jobs whose right profile is known. Usage: mpi_job SCENARIO [NUMBER...] */
+#include <inttypes.h>
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/clock.h"
+
+#define WORLD MPI_COMM_WORLD
+
+enum {
+    MAX_RANKS = 16
+};
+
+static int rank, size;
+static int64_t numbers[4];
+static int in[1 << 16], out[1 << 16];
+
+/* STEPS MS SLOW_RANK SLOW_MS. The work is a sleep, so that it is even on any number of cores. */
+static void steps(void)
+{
+    for (int64_t i = 0; i < numbers[0]; i++) {
+        gp_clock_sleep((numbers[1] + (rank == numbers[2] ? numbers[3] : 0)) * GP_MS);
+        in[0] = rank;
+        MPI_Allreduce(in, out, 1000, MPI_INT, MPI_SUM, WORLD);
+        if (out[0] != size * (size - 1) / 2)
+            abort();
+    }
+}
+
+/* Each size is different, so that each call has a row of its own. */
+static void collectives(void)
+{
+    int counts[MAX_RANKS], offsets[MAX_RANKS];
+    for (int i = 0; i < size; i++) {
+        counts[i] = i + 1;
+        offsets[i] = 100 * i;
+    }
+    MPI_Comm pair, twin;
+    MPI_Comm_split(WORLD, rank / 2, rank, &pair);
+    MPI_Comm_dup(WORLD, &twin);
+    for (int i = 0; i < 3; i++) {
+        MPI_Request requests[2];
+        MPI_Barrier(WORLD);
+        MPI_Allreduce(MPI_IN_PLACE, out, 11, MPI_DOUBLE, MPI_SUM, WORLD);
+        MPI_Allreduce(in, out, 12, MPI_INT, MPI_SUM, pair);
+        MPI_Bcast(in, 13, MPI_INT, 1, WORLD);
+        MPI_Reduce(in, out, 14, MPI_INT, MPI_SUM, 2, WORLD);
+        MPI_Allgather(in, 15, MPI_INT, out, 15, MPI_INT, WORLD);
+        MPI_Reduce_scatter_block(in, out, 16, MPI_INT, MPI_SUM, WORLD);
+        MPI_Alltoall(in, 17, MPI_INT, out, 17, MPI_INT, WORLD);
+        MPI_Gather(in, 18, MPI_INT, out, rank ? 0 : 18, MPI_INT, 0, WORLD);
+        MPI_Scatter(in, rank ? 0 : 19, MPI_INT, out, 19, MPI_INT, 0, WORLD);
+        MPI_Gatherv(in, rank + 1, MPI_INT, out, rank ? NULL : counts, offsets, MPI_INT, 0, WORLD);
+        MPI_Iallreduce(in, out, 20, MPI_INT, MPI_SUM, twin, &requests[0]);
+        MPI_Ibcast(in + 100, 21, MPI_INT, 0, WORLD, &requests[1]);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+    }
+    MPI_Comm_free(&pair);
+    MPI_Comm_free(&twin);
+}
+
+static void messages(void)
+{
+    int next = (rank + 1) % size, before = (rank + size - 1) % size;
+    for (int i = 0; i < 3; i++) {
+        MPI_Request requests[2];
+        if (rank % 2 == 0)
+            MPI_Send(in, 31, MPI_INT, next, 5, WORLD);
+        else /* into a larger buffer, from anyone */
+            MPI_Recv(out, 1000, MPI_INT, MPI_ANY_SOURCE, 5, WORLD, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(in, 32, MPI_INT, next, 6, out, 32, MPI_INT, before, 6, WORLD,
+                     MPI_STATUS_IGNORE);
+        MPI_Irecv(out, 50000, MPI_INT, before, 7, WORLD, &requests[0]);
+        MPI_Isend(in, 50000, MPI_INT, next, 7, WORLD, &requests[1]);
+        for (int left = 2, index, done; left; left -= done)
+            MPI_Testany(2, requests, &index, &done, MPI_STATUS_IGNORE);
+        MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+        MPI_Send(in, 33, MPI_INT, MPI_PROC_NULL, 8, WORLD);
+    }
+}
+
+/* CALLS BURSTS PAUSE_MS */
+static void flood(void)
+{
+    for (int64_t burst = 0; burst < numbers[1]; burst++) {
+        for (int64_t i = 0; i < numbers[0]; i++)
+            MPI_Allreduce(in, out, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF);
+        printf("burst %" PRId64 "\n", burst);
+        fflush(stdout);
+        gp_clock_sleep(numbers[2] * GP_MS);
+    }
+}
+
+/* MARKS MS. Prints the wall time, which all ranks share, at which it entered each MPI_Scan. */
+static void marks(void)
+{
+    for (int64_t i = 0; i < numbers[0]; i++) {
+        gp_clock_sleep(numbers[1] * GP_MS);
+        MPI_Exscan(in, out, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF); /* warms the caches */
+        int64_t now_ns = gp_clock_read(CLOCK_REALTIME);
+        MPI_Scan(in, out, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF);
+        printf("%d %" PRId64 "\n", rank, now_ns);
+        fflush(stdout);
+    }
+}
+
+/* As steps, and then rank 1 dies. */
+static void killed(void)
+{
+    steps();
+    if (rank == 1)
+        raise(SIGKILL);
+    MPI_Barrier(WORLD);
+}
+
+/* As steps, beside children that do not exec. */
+static void forks(void)
+{
+    for (int i = 0; i < 3; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            exit(0);
+        waitpid(child, NULL, 0);
+    }
+    steps();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        void (*run)(void);
+    } scenarios[] = {
+        {"steps", steps}, {"collectives", collectives}, {"messages", messages}, {"flood", flood},
+        {"marks", marks}, {"killed", killed},           {"forks", forks}};
+    for (int i = 2; i < argc && i < 6; i++)
+        numbers[i - 2] = strtoll(argv[i], NULL, 10);
+    MPI_Init(&argc, &argv);
+    MPI_Comm_rank(WORLD, &rank);
+    MPI_Comm_size(WORLD, &size);
+    int status = 2;
+    for (size_t i = 0; argc > 1 && size <= MAX_RANKS && i < sizeof scenarios / sizeof *scenarios;
+         i++)
+        if (strcmp(argv[1], scenarios[i].name) == 0) {
+            scenarios[i].run();
+            status = 0;
+        }
+    MPI_Finalize();
+    return status;
+}

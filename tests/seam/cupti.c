@@ -1,0 +1,132 @@
+/* A stand-in for CUPTI, which replay.py drives through the seam_ functions. Like the real one, it
+ * reports only what has been enabled, and holds a partly filled buffer until it is flushed. */
+#include <cupti.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SLOT_BYTES = 256 /* for a record of any kind */
+};
+
+static CUpti_CallbackFunc on_call;
+static CUpti_BuffersCallbackRequestFunc on_request;
+static CUpti_BuffersCallbackCompleteFunc on_complete;
+static bool launches_wanted, kinds_wanted[CUPTI_ACTIVITY_KIND_COUNT];
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static uint8_t *current;
+static size_t capacity, used;
+static _Atomic size_t dropped_records;
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
+                           void *userdata)
+{
+    if (on_call)
+        return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+    *subscriber = userdata;
+    on_call = callback;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscriber,
+                                CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
+{
+    (void)subscriber;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx)
+        launches_wanted = enable;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetResultString(CUptiResult result, const char **str)
+{
+    *str = result == CUPTI_SUCCESS ? "success" : "simulated failure";
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute attr, size_t *valueSize, void *value)
+{
+    (void)attr;
+    return valueSize && value ? CUPTI_SUCCESS : CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc funcBufferRequested,
+                                           CUpti_BuffersCallbackCompleteFunc funcBufferCompleted)
+{
+    on_request = funcBufferRequested;
+    on_complete = funcBufferCompleted;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
+{
+    /* Another client may turn this one on, so it is always delivered. */
+    kinds_wanted[kind] = kinds_wanted[CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t *buffer, size_t validBufferSizeBytes,
+                                       CUpti_Activity **record)
+{
+    uint8_t *next = *record ? (uint8_t *)*record + SLOT_BYTES : buffer;
+    if (next >= buffer + validBufferSizeBytes)
+        return CUPTI_ERROR_MAX_LIMIT_REACHED;
+    *record = (CUpti_Activity *)next;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t streamId, size_t *dropped)
+{
+    (void)context, (void)streamId;
+    *dropped = dropped_records;
+    dropped_records -= *dropped;
+    return CUPTI_SUCCESS;
+}
+
+static void deliver(void)
+{
+    if (current)
+        on_complete(NULL, 0, current, capacity, used);
+    current = NULL;
+    used = 0;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flag)
+{
+    (void)flag;
+    pthread_mutex_lock(&lock);
+    deliver();
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+void seam_launch(uint32_t correlation)
+{
+    CUpti_CallbackData data = {.correlationId = correlation};
+    for (data.callbackSite = CUPTI_API_ENTER;
+         launches_wanted && data.callbackSite <= CUPTI_API_EXIT; data.callbackSite++)
+        on_call(NULL, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, &data);
+}
+
+void seam_record(const CUpti_Activity *record, size_t size)
+{
+    if (!kinds_wanted[record->kind])
+        return;
+    pthread_mutex_lock(&lock);
+    if (!current)
+        on_request(&current, &capacity, &(size_t){0});
+    for (size_t i = 0; i < SLOT_BYTES; i++)
+        if (size > SLOT_BYTES || current[used + i]) /* the client promised zeroed buffers */
+            abort();
+    memcpy(current + used, record, size);
+    used += SLOT_BYTES;
+    if (used + SLOT_BYTES > capacity)
+        deliver();
+    pthread_mutex_unlock(&lock);
+}
+
+void seam_drop(size_t records)
+{
+    dropped_records += records;
+}

@@ -1,0 +1,152 @@
+"""Writes simulated run folders, from docs/format.md alone. Times are true times, in milliseconds."""
+
+import random
+import struct
+import zlib
+from collections import Counter
+
+from support.protobuf import Fixed, encode, varint, zigzag
+
+MS = 1_000_000
+ORIGIN_NS = 5000 * 10**9
+WALL_AHEAD_NS = 1_790_000_000 * 10**9
+REFERENCE = 0x5151
+DEFINITIONS, WORK, CALLS, STATUS = 1, 2, 3, 4
+OPS = ["none", "allreduce", "allgather", "reducescatter", "broadcast", "reduce", "alltoall"]
+OPS += ["gather", "scatter", "send", "recv"]
+NCCL_KERNEL = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
+
+WORK_FIELDS = "start end shape bytes correlation launch thread".split()
+CALL_FIELDS = "start end role op communicator position sequence bytes type algorithm".split()
+CALL_FIELDS += "protocol peer tag correlation thread name flags".split()
+DELTA_CODED = {"correlation", "launch", "thread", "position", "sequence"}
+
+
+def zstd_stored(data):
+    """A Zstandard frame of uncompressed blocks."""
+    out = struct.pack("<IBI", 0xFD2FB528, 0xA0, len(data))
+    for at in range(0, len(data) or 1, 1 << 16):
+        block = data[at : at + (1 << 16)]
+        out += (len(block) << 3 | (at + len(block) == len(data))).to_bytes(3, "little") + block
+    return out
+
+
+def frame(kind, sequence, sealed_ns, message, records=()):
+    payload = zstd_stored(encode(message))
+    timed = [one for one in records if 0 < one["start"] <= one["end"]]
+    earliest = min((one["start"] for one in timed), default=0)
+    latest = max((one["end"] for one in timed), default=0)
+    head = kind, 0, len(payload), len(records), sequence, earliest, latest, sealed_ns
+    body = struct.pack("<HHIIQqqq", *head) + payload
+    return b"\xf7GP\x1e" + struct.pack("<I", zlib.crc32(body)) + body
+
+
+def columns(records, fields):
+    message, before = dict.fromkeys(range(1, len(fields) + 1), b""), Counter()
+    for record in map(Counter, records):
+        bases = {name: before[name] for name in DELTA_CODED}
+        bases |= {"start": before["end"], "end": record["start"]}
+        for number, name in enumerate(fields, 1):
+            message[number] += varint(zigzag(record[name] - bases.get(name, 0)))
+        before = record
+    return message
+
+
+class Rank:
+    def __init__(self, rank, world):
+        self.rank, self.world, self.host = rank, world, "simulated-host"
+        self.offset_ns = self.ppm = self.last_ms = self.correlation = self.dropped = 0
+        self.names, self.shapes, self.communicators = {}, {}, {}
+        self.work, self.calls, self.sequences = [], [], Counter()
+
+    def raw(self, ms):
+        return ORIGIN_NS + self.offset_ns + round(ms * MS * (1 + self.ppm / 1e6))
+
+    def name(self, text):
+        return self.names.setdefault(text, len(self.names) + 1)
+
+    def add_work(self, shape, start, end, size=0):
+        self.correlation += 1
+        self.last_ms = max(self.last_ms, end)
+        record = {"start": self.raw(start) + WALL_AHEAD_NS, "end": self.raw(end) + WALL_AHEAD_NS}
+        record |= {"shape": self.shapes.setdefault(shape, len(self.shapes) + 1), "bytes": size}
+        self.work.append(record | {"correlation": self.correlation})
+        return self.work[-1]
+
+    def kernel(self, name, start, end, stream=7, device=0):
+        return self.add_work((1, self.name(name), device, stream, 0), start, end)
+
+    def copy(self, link, size, start, end):
+        return self.add_work((2, 0, 0, 7, link), start, end, size)
+
+    def enqueue(self, op, size, at, members=None, peer=0, protocol="SIMPLE"):
+        """An operation of the next kernel. `members` are its communicator's world ranks."""
+        members = tuple(members or range(self.world))
+        channel = members, op, peer
+        call = {"start": self.raw(at), "end": self.raw(at), "role": 1, "op": OPS.index(op)}
+        call["communicator"] = self.communicators.setdefault(members, len(self.communicators) + 1)
+        call |= {"sequence": self.sequences[channel], "bytes": size, "peer": peer}
+        call |= {"protocol": self.name(protocol), "correlation": self.correlation + 1}
+        self.sequences[channel] += 1
+        self.calls.append(call)
+
+    def collective(self, op, size, start, end, members=None):
+        self.enqueue(op, size, start, members)
+        return self.kernel(NCCL_KERNEL, start, end, stream=20)
+
+    def definitions(self):
+        identity = {1: self.host, 2: 100 + self.rank, 3: self.rank, 4: self.world}
+        identity |= {6: self.raw(0), 9: True}
+        shapes = [
+            {1: number, 2: kind, 3: name, 4: device, 5: stream, 8: link}
+            for (kind, name, device, stream, link), number in self.shapes.items()
+        ]
+        communicators = [
+            {1: number, 2: Fixed(zlib.crc32(str(members).encode()) << 32), 3: 1, 4: len(members)}
+            | {5: members.index(self.rank)}
+            for members, number in self.communicators.items()
+        ]
+        names = [{1: number, 2: text} for text, number in self.names.items()]
+        return {1: identity, 2: names, 4: shapes, 5: communicators}
+
+    def samples(self, chance, exact):
+        """Unless exact, trips take from 1 to 3 microseconds, and now and then far longer."""
+        clock, end = [], int(self.last_ms) + 251
+        for ms in (0, end) if exact else range(0, end, 250):
+            at, offset = self.raw(ms), self.raw(ms) - ORIGIN_NS - ms * MS
+            out, back = (chance.randrange(1000, chance.choice([3000] * 9 + [10**6])) for _ in "ab")
+            values = (at, offset) * 2 if exact else (at, offset - out, at, offset + back)
+            clock.append(dict(enumerate(map(zigzag, values), 1)) | {5: Fixed(REFERENCE)})
+        return {4: {1: zigzag(self.raw(0)), 2: zigzag(WALL_AHEAD_NS)}, 5: clock}
+
+    def frames(self, exact_clocks, shuffled, batch):
+        chance = random.Random(self.rank)
+        parts = [(DEFINITIONS, self.definitions(), ())] * 2
+        parts.append((STATUS, self.samples(chance, exact_clocks), ()))
+        for kind, records, fields in (
+            (CALLS, self.calls, CALL_FIELDS),
+            (WORK, self.work, WORK_FIELDS),
+        ):
+            records = chance.sample(records, len(records)) if shuffled else records
+            for some in (records[at : at + batch] for at in range(0, len(records), batch)):
+                parts.append((kind, columns(some, fields), some))
+        produced = len(self.work) + len(self.calls) + self.dropped
+        parts.append((STATUS, {1: 1, 2: produced, 3: self.dropped}, ()))
+        sealed_ns = self.raw(self.last_ms + 250)
+        return [
+            frame(kind, sequence, sealed_ns, message, records)
+            for sequence, (kind, message, records) in enumerate(parts)
+        ]
+
+
+def ranks(count):
+    return [Rank(rank, count) for rank in range(count)]
+
+
+def write(folder, every_rank, exact_clocks=True, shuffled=False, batch=1000):
+    (folder / "sources").mkdir(parents=True)
+    (folder / "manifest").write_text(f"gpuprof-format=1\nreference={REFERENCE:016x}\n")
+    for rank in every_rank:
+        path = folder / "sources" / f"{rank.rank + 1:016x}.gps"
+        path.write_bytes(b"".join(rank.frames(exact_clocks, shuffled, batch)))
+    return folder

@@ -1,0 +1,70 @@
+"""Perfetto's own parser reads the export."""
+
+import os
+import shutil
+
+import pytest
+from support.product import GPUPROF, JOB, profile, reference_file, report, run
+from support.simulated import MS, NCCL_KERNEL, ranks, write
+
+PLACED = "slice s join process_track t on s.track_id = t.id join process p using (upid)"
+
+
+def ask(folder, *queries):
+    """The rows of each query, from a trace in which the parser found nothing wrong."""
+    engine = os.environ.get("GPUPROF_TEST_PERFETTO")
+    if not engine or not shutil.which("node"):
+        pytest.skip("needs node, and Perfetto's trace_processor.wasm in $GPUPROF_TEST_PERFETTO")
+    tool, trace = reference_file("tools/perfetto-query.js"), folder.with_suffix(".pftrace")
+    run(GPUPROF, "export", folder, "-o", trace)
+    complaints = "select name from stats where value > 0 and severity != 'info'"
+    parted = [sql for query in (complaints, *queries) for sql in ("select '----'", query)]
+    parts = run("node", tool, engine, trace, *parted).stdout.split("----\n")[1:]
+    problems, *answers = ([tuple(row.split("\t")) for row in part.splitlines()] for part in parts)
+    assert problems == []
+    return answers
+
+
+def test_a_simulated_timeline(folder):
+    job = ranks(3)
+    job[2].offset_ns = 10**12
+    for rank in job:
+        rank.kernel("gemm", 0, 4)
+        rank.kernel("gemm", 3, 5)  # crosses the last one, on the same stream
+        rank.kernel(b'odd "name"\xff', 5, 5)
+        rank.copy(1, 777, 5, 6)
+        for start in 10, 20:
+            rank.collective("allreduce", 4096, start + rank.rank, start + 5)
+    processes, placed, flows, sizes = ask(
+        write(folder, job),
+        "select name from process where pid > 0 order by pid",
+        f"select t.name, s.name, ts, dur, depth from {PLACED} where pid = 3 order by ts, dur",
+        "select a.ts, b.ts from flow join slice a on a.id = slice_out "
+        "join slice b on b.id = slice_in order by a.ts",
+        "select name, count(*), extract_arg(arg_set_id, 'debug.bytes') as size from slice "
+        "where size > 0 group by 1, 3 order by 3",
+    )
+    assert processes == [(f"rank {i} on simulated-host (simulated)",) for i in range(3)]
+    expected = [("7", "gemm", 0, 4), ("7 (2)", "gemm", 3, 2), ("7", r'odd "name"\xff', 5, 0)]
+    expected += [("7", "copy host to GPU", 5, 1), ("20", NCCL_KERNEL, 12, 3)]
+    expected += [("20", NCCL_KERNEL, 22, 3)]
+    assert placed == [
+        (f"GPU 0 stream {stream}", name, str(start * MS), str(duration * MS), "0")
+        for stream, name, start, duration in expected
+    ]
+    assert flows == [(str(ms * MS), str((ms + 1) * MS)) for ms in (10, 11, 20, 21)]
+    assert sizes == [("copy host to GPU", "3", "777"), (NCCL_KERNEL, "6", "4096")]
+
+
+def test_a_real_timeline_agrees_with_the_report(folder):
+    profile(folder, 4, JOB, "steps", 25, 1)
+    rows = report(folder)["ranks"]
+    total, allreduces, flows = ask(
+        folder,
+        "select count(*) from slice",
+        f"select count(*), sum(dur) from {PLACED} where s.name = 'MPI_Allreduce' group by pid",
+        "select count(*) from flow",
+    )
+    assert total == [(str(sum(row["records"]["stored"] for row in rows)),)]
+    assert allreduces == [("25", str(row["comm_ns"])) for row in rows]
+    assert flows == [(str(25 * 3),)]
