@@ -92,7 +92,6 @@ double gp_numbers_median(gp_numbers *numbers)
     if (!numbers->count)
         return 0;
     gp_numbers_sort(numbers);
-    return ((double)numbers->items[(numbers->count - 1) / 2] +
-            (double)numbers->items[numbers->count / 2]) /
-           2;
+    size_t low = (numbers->count - 1) / 2, high = numbers->count / 2;
+    return ((double)numbers->items[low] + (double)numbers->items[high]) / 2;
 }

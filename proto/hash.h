@@ -21,8 +21,9 @@ static inline uint64_t gp_hash_bytes(uint64_t hash, const void *data, size_t siz
         memcpy(&word, bytes, sizeof word);
         hash = gp_hash_add(hash, word);
     }
-    for (word = 0; size > 0; size--)
-        word = word << 8 | bytes[size - 1];
+    word = 0;
+    if (size)
+        memcpy(&word, bytes, size);
     return gp_hash_add(hash, word);
 }
 

@@ -240,7 +240,7 @@ def test_a_straggler_costs_over_five_percent(folder, late, named):
 def test_ranks_that_take_turns_are_not_blamed(folder):
     job = steps(ranks(4), lambda rank, step, now: gemm(rank, now + 9 * (step % 4 == rank.rank)))
     assert blamed(report(write(folder, job))) == []
-    assert "they took turns at being last" in text(folder)
+    assert "none stands out" in text(folder)
 
 
 def test_a_host_whose_ranks_take_turns_is_named_as_one(folder):
@@ -285,3 +285,12 @@ def test_a_simulated_run_says_so(folder):
     result = report(write(folder, late_fourth_rank()))
     assert result["simulated"] and warned(result, "not measurements")
     assert text(folder).startswith("Simulated: ")
+
+
+@pytest.mark.parametrize(("processors", "named"), [(4, [(0, "host")]), (2, [])])
+def test_ranks_that_share_processors_must_stand_out_further(folder, processors, named):
+    turns = [0, 0, 0, 0, 0, 1, 2, 3]
+    job = steps(ranks(4), lambda r, step, now: gemm(r, now + 9 * (turns[step % 8] == r.rank)), 16)
+    for rank in job:
+        rank.processors = processors
+    assert blamed(report(write(folder, job))) == named

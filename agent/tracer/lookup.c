@@ -48,7 +48,8 @@ static bool grow(struct gp_lookup *table)
             memcpy(probe(&larger, *slot), slot, slot_bytes(table));
     }
     free(table->slots);
-    *table = larger;
+    table->slots = larger.slots;
+    table->capacity = larger.capacity;
     return true;
 }
 

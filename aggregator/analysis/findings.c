@@ -125,7 +125,8 @@ static void tell_lateness(struct gp_report *report, const struct gp_profile *pro
     if (!s->meetings)
         gp_strings_add(out, "No collective was matched across ranks, so who was late is unknown.");
     else if (s->most_caused > GP_STRAGGLER_SHARE * (double)profile->covered_ns)
-        gp_strings_add(out, "No rank held the others up: they took turns at being last.");
+        gp_strings_add(
+            out, "No rank held the others up: ranks did wait, but none stands out as the cause.");
     else
         gp_strings_add(out, "No rank held the others up.");
 }

@@ -5,9 +5,11 @@
 #include "proto/hash.h"
 
 /* Someone is last to every collective. Where all are noisy, all cause waits and none is to blame,
- * so a straggler must also cause this many times as much as the median of the others. */
+ * so a straggler must also cause this many times as much as the median of the others. Where ranks
+ * share processors or a GPU, a scheduler has a say in who is last, and it has favourites. */
 enum {
-    STANDS_OUT = 3
+    STANDS_OUT = 3,
+    STANDS_OUT_WHEN_SHARING = 10,
 };
 
 static const struct gp_column columns[] = {
@@ -54,10 +56,11 @@ static void judge(suspects *all, const struct gp_profile *profile)
     gp_numbers_sort(&shares);
     GP_EACH (suspect, *all) {
         int64_t share = suspect->certain_ns / suspect->workers;
+        int64_t factor = suspect->worst->source->is_sharing ? STANDS_OUT_WHEN_SHARING : STANDS_OUT;
         suspect->named =
             shares.count > 1 &&
             (double)suspect->certain_ns > GP_STRAGGLER_SHARE * (double)profile->covered_ns &&
-            share > STANDS_OUT * median_of_others(&shares, share);
+            share > factor * median_of_others(&shares, share);
     }
     free(shares.items);
 }
@@ -139,11 +142,10 @@ static double slower_kernels_ns(const struct gp_profile *profile, const struct s
     return excess_ns;
 }
 
-/* While the others waited, the straggler was either idle or busy. */
+/* While the others waited, the straggler was either idle or busy. NULL for a processor that did no
+ * more than the others: it is late only because MPI let it go late. */
 static const char *cause_of(const struct gp_profile *profile, const struct suspect *suspect)
 {
-    if (!suspect->worst->is_gpu)
-        return "compute";
     gp_numbers idle = {0}, busy = {0};
     GP_EACH (worker, profile->peers) {
         if (is_part_of(suspect, *worker))
@@ -158,9 +160,10 @@ static const char *cause_of(const struct gp_profile *profile, const struct suspe
         (double)(own.compute_ns + own.exposed_memory_ns) - gp_numbers_median(&busy);
     free(idle.items);
     free(busy.items);
-    /* Others that wait in MPI are idle too, so little extra work also means the host. */
-    if (more_idle_ns >= more_busy_ns ||
-        more_busy_ns < GP_STRAGGLER_SHARE / 2 * (double)profile->covered_ns)
+    bool busier = more_busy_ns > GP_STRAGGLER_SHARE / 2 * (double)profile->covered_ns;
+    if (!suspect->worst->is_gpu)
+        return busier ? "compute" : NULL;
+    if (!busier || more_idle_ns >= more_busy_ns)
         return "host";
     return 2 * slower_kernels_ns(profile, suspect) > more_busy_ns ? "device" : "compute";
 }
@@ -190,13 +193,14 @@ struct gp_table gp_stragglers_tabulate(const struct gp_profile *profile)
 
     struct gp_table t = gp_table_new(columns);
     GP_EACH (suspect, all) {
-        if (!suspect->named)
+        const char *cause = suspect->named ? cause_of(profile, suspect) : NULL;
+        if (!cause)
             continue;
         gp_table_add_row(&t);
         if (!suspect->is_host)
             gp_table_set_integer(&t, "rank", suspect->worst->source->rank);
         gp_table_set_text(&t, "host", suspect->worst->source->host);
-        gp_table_set_text(&t, "cause", cause_of(profile, suspect));
+        gp_table_set_text(&t, "cause", cause);
         gp_table_set_integer(&t, "caused_wait_ns", suspect->caused_ns);
         gp_table_set_integer(&t, "times_last", suspect->times_last);
         gp_table_set_integer(&t, "collectives", suspect->worst->meetings);

@@ -52,7 +52,8 @@ static size_t prefix_length(const char *key)
 static void put_fields(yajl_gen json, const struct gp_table *table, size_t row)
 {
     for (size_t i = 0; i < table->column_count; i++) {
-        const char *key = table->columns[i].key, *next = table->columns[i + 1].key;
+        const char *key = table->columns[i].key,
+                   *next = i + 1 < table->column_count ? table->columns[i + 1].key : "";
         size_t prefix = prefix_length(key);
         if (prefix && (i == 0 || strncmp(table->columns[i - 1].key, key, prefix) != 0)) {
             put_text(json, key, prefix - 1);
@@ -60,7 +61,7 @@ static void put_fields(yajl_gen json, const struct gp_table *table, size_t row)
         }
         put_key(json, key + prefix);
         put_cell(json, table->columns[i].unit, &table->cells.items[row * table->column_count + i]);
-        if (prefix && (!next || strncmp(next, key, prefix) != 0))
+        if (prefix && strncmp(next, key, prefix) != 0)
             yajl_gen_map_close(json);
     }
 }

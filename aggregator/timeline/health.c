@@ -115,11 +115,14 @@ static void check_sharing(struct gp_run *run)
                 int64_t *n = id ? gp_map_get(&users, id, strlen(id), sizeof *n) : &(int64_t){0};
                 *n += pass == 0;
                 count(&gpus, s, pass == 1 && *n > 1);
+                s->is_sharing |= pass == 1 && *n > 1;
             }
             int64_t *n =
                 s->host ? gp_map_get(&users, s->host, strlen(s->host), sizeof *n) : &(int64_t){0};
             *n += pass == 0;
-            count(&cpus, s, pass == 1 && s->host_cpus > 0 && *n > s->host_cpus);
+            bool crowded = pass == 1 && s->host_cpus > 0 && *n > s->host_cpus;
+            count(&cpus, s, crowded);
+            s->is_sharing |= crowded;
         }
     }
     gp_map_clear(&users);

@@ -56,6 +56,7 @@ struct gp_source {
 
     GP_ARRAY(struct gp_frame) batches;
     bool has_gpu_work;
+    bool is_sharing; /* it takes turns on a GPU or on processors; set by the run */
 
     bool ended, exited;
     uint64_t produced, stored, dropped;

@@ -1,4 +1,4 @@
-"""Writes simulated run folders, from docs/format.md alone. Times are true times, in milliseconds."""
+"""Writes simulated run folders as docs/format.md gives them. Times are true, in milliseconds."""
 
 import random
 import struct
@@ -56,6 +56,7 @@ class Rank:
     def __init__(self, rank, world):
         self.rank, self.world, self.host = rank, world, "simulated-host"
         self.offset_ns = self.ppm = self.last_ms = self.correlation = self.dropped = 0
+        self.processors = world
         self.names, self.shapes, self.communicators = {}, {}, {}
         self.work, self.calls, self.sequences = [], [], Counter()
 
@@ -96,7 +97,7 @@ class Rank:
 
     def definitions(self):
         identity = {1: self.host, 2: 100 + self.rank, 3: self.rank, 4: self.world}
-        identity |= {6: self.raw(0), 9: True}
+        identity |= {6: self.raw(0), 9: True, 10: self.processors}
         shapes = [
             {1: number, 2: kind, 3: name, 4: device, 5: stream, 8: link}
             for (kind, name, device, stream, link), number in self.shapes.items()
