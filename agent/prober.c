@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/time.h>
@@ -21,6 +22,8 @@ enum {
 /* Bursts begin close together, so that a short job has enough of them. */
 #define FIRST_PERIOD_NS (20 * GP_MS)
 #define FINAL_PERIOD_NS (250 * GP_MS)
+
+#define SLOW_TRIP_NS (25 * GP_US)
 
 struct gp_prober {
     void *context;
@@ -101,6 +104,23 @@ static bool round_trip(struct gp_prober *prober, const struct route *route,
     return false;
 }
 
+/* Waking a thread on another processor can take 20 us in a virtual machine, and on a busy one the
+ * scheduler leaves both ends where they are. The next processor may be the aggregator's. */
+static void try_next_processor(void)
+{
+    cpu_set_t allowed, next;
+    int cpu = sched_getcpu();
+    if (cpu < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    do
+        cpu = (cpu + 1) % CPU_SETSIZE;
+    while (!CPU_ISSET(cpu, &allowed));
+    CPU_ZERO(&next);
+    CPU_SET(cpu, &next);
+    sched_setaffinity(0, sizeof next, &next);
+    sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 static bool burst(struct gp_prober *prober, const struct route *route)
 {
     struct gp_clock_sample best, next;
@@ -116,6 +136,8 @@ static bool burst(struct gp_prober *prober, const struct route *route)
             best.high_at_ns = next.high_at_ns;
         }
     }
+    if (prober->address.local && best.high_ns - best.low_ns > SLOW_TRIP_NS)
+        try_next_processor();
     return write(prober->samples[1], &best, sizeof best) > 0;
 }
 
