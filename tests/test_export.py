@@ -44,7 +44,7 @@ def test_a_simulated_timeline(folder):
         "select name, count(*), extract_arg(arg_set_id, 'debug.bytes') as size from slice "
         "where size > 0 group by 1, 3 order by 3",
     )
-    assert processes == [(f"rank {i} on simulated-host (simulated)",) for i in range(3)]
+    assert processes == [(f"rank {i} (simulated-host, simulated)",) for i in range(3)]
     expected = [("7", "gemm", 0, 4), ("7 (2)", "gemm", 3, 2), ("7", r'odd "name"\xff', 5, 0)]
     expected += [("7", "copy host to GPU", 5, 1), ("20", NCCL_KERNEL, 12, 3)]
     expected += [("20", NCCL_KERNEL, 22, 3)]

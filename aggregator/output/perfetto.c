@@ -172,8 +172,8 @@ static size_t write_source(struct export *x, const struct gp_run *run,
 {
     /* Padded, so that the viewer's order by name is the order by rank. */
     int digits = snprintf(NULL, 0, "%" PRId64, run->world_size - 1);
-    char *name = gp_format("rank %0*" PRId64 " on %s%s", digits, source->rank,
-                           source->host ? source->host : "?", run->simulated ? " (simulated)" : "");
+    char *name = gp_format("rank %0*" PRId64 " (%s%s)", digits, source->rank,
+                           source->host ? source->host : "?", run->simulated ? ", simulated" : "");
     x->source = source;
     x->process = gp_packets_process(&x->packets, (int32_t)(source - run->sources.items) + 1, name);
     free(name);
