@@ -55,7 +55,7 @@ struct gp_cursor *gp_cursor_new(const struct gp_source *source)
         int64_t earliest_ns = GP_MAX(0, GP_MIN(frame->earliest_ns, GP_SANE_LIMIT));
         int64_t raw_ns = frame->kind == GP_FRAME_WORK
                              ? gp_wall_map_earliest(&source->wall, earliest_ns, frame->latest_ns)
-                             : earliest_ns - ENQUEUE_LEAD_NS;
+                             : earliest_ns - (source->has_gpu_work ? ENQUEUE_LEAD_NS : 0);
         GP_PUSH(cursor->plan) = (struct planned){corrected(source, raw_ns), frame};
     }
     GP_SORT(cursor->plan, compare_plans);

@@ -130,7 +130,8 @@ static void check_sharing(struct gp_run *run)
          "sharing a GPU. They take turns on it, so their kernel times and waits include each "
          "other's work");
     warn(run, &cpus, false,
-         "more ranks than processors on a host. They take turns, so their times depend on each other's work");
+         "more ranks than processors on a host. They take turns, so their times depend on each "
+         "other's work");
 }
 
 static void check_communicators(struct gp_run *run)
