@@ -3,7 +3,8 @@
 import subprocess
 
 import pytest
-from support.product import GPUPROF, counts, report, run, text, warned
+from pytest import approx
+from support.product import GPUPROF, ROOT, blamed, counts, report, run, text, warned
 from support.simulated import frame, ranks, write
 
 NAMES = [
@@ -84,6 +85,20 @@ def test_frames_of_an_unknown_kind_are_passed_over(folder):
     with source_of(folder).open("ab") as file:
         file.write(frame(99, 1000, 0, {1: "from a later release"}))
     assert report(folder) == before
+
+
+def test_runs_of_format_1_still_open():
+    """gpuprof itself wrote these, from a real MPI job and a simulated tape. Never remake them."""
+    real, replayed = (report(ROOT / "tests/runs" / name) for name in ("1-mpi", "1-simulated-gpu"))
+    for result in real, replayed:
+        assert result["complete"] and result["warnings"] == []
+        assert all(row["clock"]["error_ns"] < 25_000 for row in result["ranks"])
+    assert counts(real) == {("allreduce", 2, 4000): 10}
+    assert blamed(real) == [(1, "compute")]
+    assert counts(replayed) == {("allreduce", 2, 4096): 1, ("sendrecv", 2, 64): 1}
+    assert replayed["collectives"][0]["protocol"] == "SIMPLE"
+    assert [row["compute_ns"] for row in replayed["ranks"]] == approx([4e6, 4e6], rel=1e-3)
+    assert (replayed["copies"][0]["link"], replayed["copies"][0]["bytes"]) == ("host to GPU", 2000)
 
 
 def test_a_later_format_is_refused_by_name(folder):
