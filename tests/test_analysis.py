@@ -294,3 +294,16 @@ def test_ranks_that_share_processors_must_stand_out_further(folder, processors, 
     for rank in job:
         rank.processors = processors
     assert blamed(report(write(folder, job))) == named
+
+
+@pytest.mark.parametrize(
+    ("gpus", "late", "named"), [(4, 7, [(3, "host")]), (1, 7, []), (1, 30, [(3, "host")])]
+)
+def test_waiting_for_a_turn_on_a_shared_gpu_is_excused(folder, gpus, late, named):
+    job = steps(ranks(4), lambda rank, _, now: gemm(rank, now + late * (rank.rank == 3)))
+    for rank in job:
+        rank.gpu = f"GPU-{rank.rank % gpus}"
+    result = report(write(folder, job))
+    assert blamed(result) == named
+    assert result["ranks"][3]["caused_wait_ns"] == 20 * late * MS
+    assert warned(result, "sharing a GPU") == (gpus == 1)

@@ -9,6 +9,9 @@
 /* CUPTI publishes no bound for its mapping of GPU time to the host's; this much is let pass. */
 #define GPU_CLOCK_TOLERANCE_NS (20 * GP_US)
 
+/* How long a process runs on a GPU before the driver moves on to the next, on an H100 or H200. */
+#define GPU_TURN_NS (2300 * GP_US)
+
 struct gp_method gp_method_of(const struct gp_source *source, const struct gp_call *operation)
 {
     return (struct gp_method){gp_source_borrow_name(source, operation->type),
@@ -33,6 +36,12 @@ void gp_method_merge(struct gp_method *into, struct gp_method other)
 static int64_t clock_error(const struct gp_arrival *member)
 {
     return member->worker->source->clock.error_ns;
+}
+
+/* Turns on a shared GPU go in a fixed order, so the same rank can be last every time by chance. */
+static int64_t excusable_delay(const struct gp_arrival *last)
+{
+    return last->worker->source->gpu_sharers * GPU_TURN_NS;
 }
 
 static const struct gp_arrival *last_to_arrive(const struct gp_meeting *meeting)
@@ -101,7 +110,7 @@ void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting
         int64_t error_ns = clock_error(member) + clock_error(last);
         int64_t fresh_ns = fresh_wait(member, wait_ns);
         waits_ns += wait_ns;
-        certain_ns += GP_MAX(0, fresh_ns - error_ns);
+        certain_ns += GP_MAX(0, fresh_ns - error_ns - excusable_delay(last));
         totals->has_requests |= member->is_request;
     }
     if (ranks > 1 && waits_ns > 0 && counts(ledger, last)) {

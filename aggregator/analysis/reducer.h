@@ -17,7 +17,7 @@ struct gp_worker {
     /* Over the matched collectives that it took part in. */
     int64_t meetings, times_last;
     int64_t wait_ns, transfer_ns, caused_wait_ns;
-    int64_t certain_caused_wait_ns; /* each less the clock error, and no moment counted twice */
+    int64_t certain_caused_wait_ns; /* less what is uncertain, excusable or counted already */
     int64_t requests_waited_until_ns;
 };
 

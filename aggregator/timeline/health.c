@@ -114,21 +114,22 @@ static void check_sharing(struct gp_run *run)
                 const char *id = device->uuid;
                 int64_t *n = id ? gp_map_get(&users, id, strlen(id), sizeof *n) : &(int64_t){0};
                 *n += pass == 0;
-                count(&gpus, s, pass == 1 && *n > 1);
-                s->is_sharing |= pass == 1 && *n > 1;
+                if (pass == 1 && *n > 1)
+                    s->gpu_sharers = GP_MAX(s->gpu_sharers, *n);
             }
+            count(&gpus, s, s->gpu_sharers > 0);
             int64_t *n =
                 s->host ? gp_map_get(&users, s->host, strlen(s->host), sizeof *n) : &(int64_t){0};
             *n += pass == 0;
             bool crowded = pass == 1 && s->host_cpus > 0 && *n > s->host_cpus;
             count(&cpus, s, crowded);
-            s->is_sharing |= crowded;
+            s->is_sharing = crowded || s->gpu_sharers;
         }
     }
     gp_map_clear(&users);
     warn(run, &gpus, false,
          "sharing a GPU. They take turns on it, so their kernel times and waits include each "
-         "other's work");
+         "other's work, and none is blamed for less than a round of turns");
     warn(run, &cpus, false,
          "more ranks than processors on a host. They take turns, so their times depend on each "
          "other's work");

@@ -56,7 +56,10 @@ struct gp_source {
 
     GP_ARRAY(struct gp_frame) batches;
     bool has_gpu_work;
-    bool is_sharing; /* it takes turns on a GPU or on processors; set by the run */
+
+    /* Set by the run. */
+    bool is_sharing;     /* it takes turns on a GPU or on processors */
+    int64_t gpu_sharers; /* the ranks on its most crowded GPU; 0 if it has each to itself */
 
     bool ended, exited;
     uint64_t produced, stored, dropped;

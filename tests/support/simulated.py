@@ -56,7 +56,7 @@ class Rank:
     def __init__(self, rank, world):
         self.rank, self.world, self.host = rank, world, "simulated-host"
         self.offset_ns = self.ppm = self.last_ms = self.correlation = self.dropped = 0
-        self.processors = world
+        self.processors, self.gpu = world, None
         self.names, self.shapes, self.communicators = {}, {}, {}
         self.work, self.calls, self.sequences = [], [], Counter()
 
@@ -108,7 +108,8 @@ class Rank:
             for members, number in self.communicators.items()
         ]
         names = [{1: number, 2: text} for text, number in self.names.items()]
-        return {1: identity, 2: names, 4: shapes, 5: communicators}
+        devices = [{1: 0, 3: self.gpu}] if self.gpu else []
+        return {1: identity, 2: names, 3: devices, 4: shapes, 5: communicators}
 
     def samples(self, chance, exact):
         """Unless exact, trips take from 1 to 3 microseconds, and now and then far longer."""
