@@ -20,6 +20,27 @@ time.sleep(0.3)
 print(len(got))
 """
 
+PROBE_FOR_MPI = """
+import ctypes
+init = getattr(ctypes.CDLL(None), "MPI_Init", None)
+print(init(None, None) if init else "serial")
+"""
+
+REUSE_DESCRIPTORS = """
+import ctypes, os
+mpi = ctypes.CDLL("libmpi.so", ctypes.RTLD_GLOBAL)
+program = ctypes.CDLL(None)
+program.MPI_Init(None, None)
+program.MPI_Finalize()
+for number in range(3, 64):
+    os.dup2(1, number)
+if os.fork() == 0:
+    for number in range(3, 64):
+        os.write(number, b".")
+    os._exit(0)
+os.wait()
+"""
+
 
 @pytest.mark.parametrize(("ending", "status"), [("exit 7", 7), ("kill -TERM $$", -signal.SIGTERM)])
 def test_it_ends_as_its_program_ended(ending, status):
@@ -43,6 +64,17 @@ def test_a_signal_reaches_the_program_once(send):
         send(agent.pid, signal.SIGUSR1)
         assert agent.communicate(timeout=30)[0] == b"1\n"
     assert agent.returncode == 0
+
+
+def test_a_child_keeps_a_file_that_took_the_tracers_descriptor(folder):
+    assert run(AGENT, "-o", folder, sys.executable, "-c", REUSE_DESCRIPTORS).stdout == "." * 61
+    assert report(folder)["ranks"][0]["records"]["stored"] == 2
+
+
+def test_a_program_that_mistakes_the_wrappers_for_mpi_is_told_what_to_do():
+    program = sys.executable, "-c", PROBE_FOR_MPI
+    assert "env -u LD_PRELOAD" in run(AGENT, *program).stderr
+    assert run(AGENT, "env", "-u", "LD_PRELOAD", *program).stdout == "serial\n"
 
 
 def test_a_program_with_nothing_to_trace_is_told_so(folder):

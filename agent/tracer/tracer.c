@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ static pthread_mutex_t locks[GP_LANE_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREA
 
 /* Stays open and silent. Its closing tells the agent that the process is gone. */
 static int agent_socket = -1;
+static struct stat agent_socket_identity;
 
 static int connect_to_agent(const char *name)
 {
@@ -86,9 +88,17 @@ static struct gp_ring *offer_ring(size_t lane_bytes)
     return made;
 }
 
+/* The program may have closed the socket, and given its number to a file of its own. */
+static bool socket_is_still_ours(void)
+{
+    struct stat now;
+    return fstat(agent_socket, &now) == 0 && now.st_dev == agent_socket_identity.st_dev &&
+           now.st_ino == agent_socket_identity.st_ino;
+}
+
 static void leave_child_untraced(void)
 {
-    if (ring)
+    if (ring && socket_is_still_ours())
         close(agent_socket);
     ring = NULL;
 }
@@ -107,6 +117,7 @@ static void attach(void)
     }
     for (enum gp_lane_id id = 0; id < GP_LANE_COUNT; id++)
         views[id] = gp_ring_view(made, (size_t)lane_bytes, id);
+    fstat(agent_socket, &agent_socket_identity);
     pthread_atfork(NULL, NULL, leave_child_untraced);
     ring = made;
 }

@@ -48,8 +48,13 @@ static void *find(void *scope, const char *name)
     return symbol;
 }
 
+/* A program that takes MPI as optional, through weak symbols, has found ours. */
 static int no_mpi(void)
 {
+    static atomic_flag told = ATOMIC_FLAG_INIT;
+    if (gp_tracer_attach() && !atomic_flag_test_and_set(&told))
+        gp_tracer_notice("the program has no MPI, but called gpuprof's MPI wrappers, which failed; "
+                         "run it as `gpuprof-agent env -u LD_PRELOAD PROGRAM`");
     return MPI_ERR_OTHER;
 }
 
