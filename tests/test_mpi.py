@@ -1,5 +1,7 @@
 """Real MPI jobs, profiled with one command."""
 
+import re
+
 import pytest
 from support.product import (
     AGENT,
@@ -65,7 +67,15 @@ def test_a_slow_rank_is_named(folder, n):
 def test_an_even_job_blames_nobody(folder, n):
     profile(folder, n, JOB, "steps", 40, 40, -1, 0)
     assert blamed(report(folder)) == []
-    assert "No rank held the others up" in text(folder)
+    assert re.search("No rank held the others up|none stands out", text(folder))
+
+
+@pytest.mark.parametrize("way", range(3), ids=["fence", "neighbours", "polled neighbours"])
+def test_waiting_in_unmatched_calls_is_communication_and_clears_nobody(folder, way):
+    profile(folder, 2, JOB, "unmatched", way, 600)
+    row = report(folder)["ranks"][0]
+    assert row["exposed_comm_ns"] > row["compute_ns"]
+    assert "who was late is unknown" in text(folder)
 
 
 def test_the_trainer_learns_the_same_when_traced(folder):

@@ -1,7 +1,8 @@
 # The one library that is loaded into the job. It links libc alone.
 add_library(gpuprof-tracer SHARED
     ids.c lookup.c tracer.c
-    mpi/calls.c mpi/collectives.c mpi/communicators.c mpi/library.c mpi/messages.c mpi/requests.c)
+    mpi/calls.c mpi/collectives.c mpi/communicators.c mpi/library.c mpi/messages.c mpi/requests.c
+    mpi/unmatched.c)
 target_include_directories(gpuprof-tracer SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
 target_link_libraries(gpuprof-tracer PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -13,6 +13,7 @@ enum {
 struct sums {
     double span, compute, comm, overlap, exposed_comm, exposed_memory, idle;
     double wait, transfer, transferring, hidden_transfer, most_caused;
+    double unmatched; /* exposed communication that no meeting accounts for, at least */
     int64_t meetings;
 };
 
@@ -34,6 +35,7 @@ static struct sums add_up(const struct gp_profile *profile)
         s.wait += (double)worker->wait_ns;
         s.transfer += (double)worker->transfer_ns;
         s.most_caused = GP_MAX(s.most_caused, (double)worker->certain_caused_wait_ns);
+        s.unmatched += (double)GP_MAX(0, b.exposed_comm_ns - worker->wait_ns - worker->transfer_ns);
         s.meetings += worker->meetings;
     }
     return s;
@@ -124,9 +126,14 @@ static void tell_lateness(struct gp_report *report, const struct gp_profile *pro
         return;
     if (!s->meetings)
         gp_strings_add(out, "No collective was matched across ranks, so who was late is unknown.");
-    else if (s->most_caused > GP_STRAGGLER_SHARE * (double)profile->covered_ns)
+    else if (s->unmatched > GP_STRAGGLER_SHARE * s->span)
         gp_strings_add(
-            out, "No rank held the others up: ranks did wait, but none stands out as the cause.");
+            out,
+            "No rank stands out in the collectives that were matched. At least %.0f%% of "
+            "the time went to other communication, where who was late is unknown.",
+            gp_percent(s->unmatched, s->span));
+    else if (s->most_caused > GP_STRAGGLER_SHARE * (double)profile->covered_ns)
+        gp_strings_add(out, "Ranks waited for each other, but none stands out as the cause.");
     else
         gp_strings_add(out, "No rank held the others up.");
 }

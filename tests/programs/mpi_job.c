@@ -130,14 +130,41 @@ static void forks(void)
     steps();
 }
 
+/* WAY MS. The others wait for rank 1 in a call that is only timed. */
+static void unmatched(void)
+{
+    MPI_Comm ring;
+    MPI_Win window;
+    MPI_Request request;
+    void *shared;
+    MPI_Cart_create(WORLD, 1, &size, (int[]){1}, 0, &ring);
+    MPI_Win_allocate(8, 1, MPI_INFO_NULL, WORLD, &shared, &window);
+    MPI_Barrier(WORLD);
+    in[0] = out[0] = rank;
+    gp_clock_sleep(rank == 1 ? numbers[1] * GP_MS : 0);
+    if (numbers[0] == 0) {
+        MPI_Win_fence(0, window);
+    } else if (numbers[0] == 1) {
+        MPI_Neighbor_allgather(in, 1, MPI_INT, out, 1, MPI_INT, ring);
+    } else {
+        MPI_Ineighbor_allgather(in, 1, MPI_INT, out, 1, MPI_INT, ring, &request);
+        for (int done = 0; !done;)
+            MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    if (numbers[0] && out[0] != (rank + size - 1) % size)
+        abort();
+    MPI_Win_free(&window);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {
-        {"steps", steps}, {"collectives", collectives}, {"messages", messages}, {"flood", flood},
-        {"marks", marks}, {"killed", killed},           {"forks", forks}};
+    } scenarios[] = {{"unmatched", unmatched}, {"steps", steps}, {"collectives", collectives},
+                     {"messages", messages},   {"flood", flood}, {"marks", marks},
+                     {"killed", killed},       {"forks", forks}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
     MPI_Init(&argc, &argv);

@@ -40,9 +40,6 @@ void gp_mpi_received(struct gp_call *call, const MPI_Status *status)
     }
 }
 
-#define MESSAGE_PARAMETERS int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
-#define MESSAGE_ARGUMENTS count, type, peer, tag, comm
-
 #define SEND(function)                                                                             \
     GP_EXPORT int function(const void *buffer, MESSAGE_PARAMETERS)                                 \
     {                                                                                              \
@@ -147,55 +144,3 @@ GP_EXPORT int MPI_Sendrecv_replace(void *buffer, int count, MPI_Datatype type, i
     }
     return result;
 }
-
-/* Calls that are only timed. `after` is a statement to run when one has succeeded. */
-#define TIMED(function, parameters, arguments, after)                                              \
-    GP_EXPORT int function(GP_MPI_LIST parameters)                                                 \
-    {                                                                                              \
-        GP_MPI_SITE(function);                                                                     \
-        struct gp_call call = gp_mpi_start(&site);                                                 \
-        int result = next(GP_MPI_LIST arguments);                                                  \
-        if (gp_mpi_stop(&call, result))                                                            \
-            (after);                                                                               \
-        return result;                                                                             \
-    }
-
-/* These move messages that we do not number, so later ones would pair with the wrong partner. */
-static void unnumbered(struct gp_call *call, MPI_Comm handle)
-{
-    static atomic_flag told = ATOMIC_FLAG_INIT;
-    struct gp_mpi_communicator *communicator = gp_mpi_communicator(handle);
-    if (communicator)
-        gp_tracer_lose_order(communicator->common.id);
-    if (!atomic_flag_test_and_set(&told))
-        gp_tracer_notice("sends and receives are timed but not paired on a communicator that uses "
-                         "persistent requests or matched probes");
-    gp_mpi_record(call, GP_ROLE_WAIT);
-}
-
-#define PERSISTENT(function, buffer_type)                                                          \
-    TIMED(function, (buffer_type buffer, MESSAGE_PARAMETERS, MPI_Request * request),               \
-          (buffer, MESSAGE_ARGUMENTS, request), unnumbered(&call, comm))
-
-PERSISTENT(MPI_Send_init, const void *)
-PERSISTENT(MPI_Ssend_init, const void *)
-PERSISTENT(MPI_Bsend_init, const void *)
-PERSISTENT(MPI_Rsend_init, const void *)
-PERSISTENT(MPI_Recv_init, void *)
-
-TIMED(MPI_Start, (MPI_Request * request), (request), gp_mpi_record(&call, GP_ROLE_POST))
-TIMED(MPI_Startall, (int count, MPI_Request requests[]), (count, requests),
-      gp_mpi_record(&call, GP_ROLE_POST))
-TIMED(MPI_Probe, (int peer, int tag, MPI_Comm comm, MPI_Status *status), (peer, tag, comm, status),
-      gp_mpi_record(&call, GP_ROLE_WAIT))
-TIMED(MPI_Iprobe, (int peer, int tag, MPI_Comm comm, int *found, MPI_Status *status),
-      (peer, tag, comm, found, status), gp_mpi_record_poll(&call))
-TIMED(MPI_Mprobe, (int peer, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status),
-      (peer, tag, comm, message, status), unnumbered(&call, comm))
-TIMED(MPI_Improbe,
-      (int peer, int tag, MPI_Comm comm, int *found, MPI_Message *message, MPI_Status *status),
-      (peer, tag, comm, found, message, status),
-      *found ? unnumbered(&call, comm) : gp_mpi_record_poll(&call))
-TIMED(MPI_Mrecv,
-      (void *buffer, int count, MPI_Datatype type, MPI_Message *message, MPI_Status *status),
-      (buffer, count, type, message, status), gp_mpi_record(&call, GP_ROLE_BLOCKING))

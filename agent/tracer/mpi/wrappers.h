@@ -85,6 +85,9 @@ struct gp_mpi_communicator *gp_mpi_communicator(MPI_Comm handle);
 
 /* messages.c */
 
+#define MESSAGE_PARAMETERS int count, MPI_Datatype type, int peer, int tag, MPI_Comm comm
+#define MESSAGE_ARGUMENTS count, type, peer, tag, comm
+
 /* Completes a receive's record with what arrived. */
 void gp_mpi_received(struct gp_call *call, const MPI_Status *status);
 
