@@ -44,6 +44,11 @@ def test_every_collective_is_counted_exactly(folder, n):
     assert len({row["communicator"] for row in result["collectives"]}) == 2 + n // 2
 
 
+def test_communicators_match_in_whatever_order_they_are_first_used(folder):
+    profile(folder, 2, JOB, "twins")
+    assert counts(report(folder)) == {("allreduce", 2, 4): 1, ("allreduce", 2, 8): 1}
+
+
 def test_sends_pair_with_receives(folder):
     profile(folder, 4, JOB, "messages")
     result = report(folder)

@@ -157,14 +157,31 @@ static void unmatched(void)
     MPI_Win_free(&window);
 }
 
+/* Ranks first use two like communicators in different orders. */
+static void twins(void)
+{
+    MPI_Comm copies[2];
+    MPI_Request requests[2];
+    for (int i = 0; i < 2; i++) {
+        MPI_Comm_idup(WORLD, &copies[i], requests);
+        MPI_Wait(requests, MPI_STATUS_IGNORE);
+    }
+    for (size_t i = 0; i < 2; i++) {
+        int which = (rank + (int)i) % 2;
+        MPI_Iallreduce(in, out + 100 * i, 1 + which, MPI_INT, MPI_SUM, copies[which], &requests[i]);
+    }
+    MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"unmatched", unmatched}, {"steps", steps}, {"collectives", collectives},
-                     {"messages", messages},   {"flood", flood}, {"marks", marks},
-                     {"killed", killed},       {"forks", forks}};
+    } scenarios[] = {
+        {"unmatched", unmatched}, {"twins", twins}, {"steps", steps}, {"collectives", collectives},
+        {"messages", messages},   {"flood", flood}, {"marks", marks}, {"killed", killed},
+        {"forks", forks}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
     MPI_Init(&argc, &argv);

@@ -16,6 +16,7 @@ enum origin {
 static int attribute_key;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct gp_lookup earlier = {.value_bytes = sizeof(uint64_t)};
+static struct gp_lookup promised = {.value_bytes = sizeof(uint64_t)}; /* hashes, by handle */
 
 static uint64_t hash_members(MPI_Comm handle, int size)
 {
@@ -47,18 +48,36 @@ static struct gp_mpi_communicator *find(MPI_Comm handle)
     return found ? value : NULL;
 }
 
+/* The hash of the next communicator with these members; 0 if there is no room to count it. */
+static uint64_t next_hash(MPI_Comm members, enum origin origin)
+{
+    int size;
+    gp_mpi.Comm_size(members, &size);
+    uint64_t key = gp_hash_add(hash_members(members, size), origin);
+    uint64_t *count = gp_lookup_get(&earlier, key);
+    return count ? gp_hash_add(key, (*count)++) : 0;
+}
+
+static uint64_t hash_of(MPI_Comm handle, enum origin origin)
+{
+    uint64_t *promise = gp_lookup_find(&promised, (uintptr_t)handle);
+    uint64_t hash = promise && origin == FIRST_USED ? *promise : next_hash(handle, origin);
+    if (promise) /* kept, or left by a communicator that was freed unused */
+        gp_lookup_remove(&promised, promise);
+    return hash;
+}
+
 static struct gp_mpi_communicator *add(MPI_Comm handle, enum origin origin)
 {
     int size, rank;
     gp_mpi.Comm_size(handle, &size);
     gp_mpi.Comm_rank(handle, &rank);
-    uint64_t members = gp_hash_add(hash_members(handle, size), origin);
-    uint64_t *count = gp_lookup_get(&earlier, members);
-    struct gp_mpi_communicator *communicator = count ? calloc(1, sizeof *communicator) : NULL;
+    uint64_t hash = hash_of(handle, origin);
+    struct gp_mpi_communicator *communicator = hash ? calloc(1, sizeof *communicator) : NULL;
     if (!communicator)
         return NULL;
     communicator->common.definition = (struct gp_ring_communicator){
-        .hash = gp_hash_add(members, (*count)++),
+        .hash = hash,
         .library = GP_LIBRARY_MPI,
         .size = (uint32_t)size,
         .rank = (uint32_t)rank,
@@ -134,3 +153,36 @@ MAKER(MPI_Cart_create, (MPI_Comm comm, int n, const int sizes[], const int perio
       (comm, n, sizes, periods, reorder))
 MAKER(MPI_Cart_sub, (MPI_Comm comm, const int kept[]), (comm, kept))
 MAKER(MPI_Intercomm_merge, (MPI_Comm comm, int high), (comm, high))
+MAKER(MPI_Graph_create, (MPI_Comm comm, int n, const int index[], const int edges[], int reorder),
+      (comm, n, index, edges, reorder))
+MAKER(MPI_Dist_graph_create,
+      (MPI_Comm comm, int n, const int sources[], const int degrees[], const int targets[],
+       const int weights[], MPI_Info info, int reorder),
+      (comm, n, sources, degrees, targets, weights, info, reorder))
+MAKER(MPI_Dist_graph_create_adjacent,
+      (MPI_Comm comm, int in, const int sources[], const int in_weights[], int out,
+       const int targets[], const int out_weights[], MPI_Info info, int reorder),
+      (comm, in, sources, in_weights, out, targets, out_weights, info, reorder))
+
+/* The copy may not be touched until the request is done, so its hash is kept for its first use. */
+static void promise_hash(MPI_Comm original, MPI_Comm copy)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t *promise = gp_lookup_get(&promised, (uintptr_t)copy);
+    if (promise)
+        *promise = next_hash(original, SEEN_MADE);
+    pthread_mutex_unlock(&lock);
+}
+
+GP_EXPORT int MPI_Comm_idup(MPI_Comm comm, MPI_Comm *made, MPI_Request *request)
+{
+    GP_MPI_SITE(MPI_Comm_idup);
+    struct gp_call call = gp_mpi_start(&site);
+    int result = next(comm, made, request);
+    if (gp_mpi_stop(&call, result)) {
+        if (gp_mpi_communicator(comm))
+            promise_hash(comm, *made);
+        gp_mpi_post(&call, *request);
+    }
+    return result;
+}
