@@ -75,6 +75,11 @@ def test_an_even_job_blames_nobody(folder, n):
     assert re.search("No rank held the others up|none stands out", text(folder))
 
 
+def test_a_receive_posted_early_does_not_blame_its_sender(folder):
+    profile(folder, 4, JOB, "awaited", 20, 10, 1, 40)
+    assert blamed(report(folder)) == [(1, "compute")]
+
+
 @pytest.mark.parametrize("way", range(3), ids=["fence", "neighbours", "polled neighbours"])
 def test_waiting_in_unmatched_calls_is_communication_and_clears_nobody(folder, way):
     profile(folder, 2, JOB, "unmatched", way, 600)

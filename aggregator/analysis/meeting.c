@@ -87,15 +87,13 @@ static int64_t split(const struct gp_ledger *ledger, const struct gp_arrival *me
     return waited_until_ns - member->start_ns;
 }
 
-/* Requests that are open together wait together, and that time is lost only once. */
+/* A request can have held its rank up only since the rank's latest meeting: a receive may be posted
+ * long before it is needed, and requests that are open together lose that time only once. */
 static int64_t fresh_wait(const struct gp_arrival *member, int64_t wait_ns)
 {
-    if (!member->is_request || !wait_ns)
-        return wait_ns;
-    int64_t *counted_ns = &member->worker->requests_waited_until_ns;
-    int64_t from_ns = GP_MAX(member->start_ns, *counted_ns);
-    *counted_ns = GP_MAX(from_ns, member->start_ns + wait_ns);
-    return *counted_ns - from_ns;
+    int64_t before_ns = member->worker->last_met_ns, until_ns = member->start_ns + wait_ns;
+    member->worker->last_met_ns = GP_MAX(before_ns, until_ns);
+    return member->is_request ? GP_MAX(0, until_ns - GP_MAX(member->start_ns, before_ns)) : wait_ns;
 }
 
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)

@@ -21,7 +21,7 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source)
         .shapes = gp_alloc(source->shapes.count, sizeof *reducer->shapes),
     };
     struct gp_worker worker = {
-        .source = source, .shapes = reducer->shapes, .requests_waited_until_ns = INT64_MIN};
+        .source = source, .shapes = reducer->shapes, .last_met_ns = INT64_MIN};
     GP_EACH (known, source->shapes) {
         if (!known->shape.kind || worker_of(reducer, known->shape.device))
             continue;

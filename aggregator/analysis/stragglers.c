@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/analyses.h"
+#include "proto/clock.h"
 #include "proto/hash.h"
 
 /* Someone is last to every collective. Where all are noisy, all cause waits and none is to blame,
@@ -11,6 +12,9 @@ enum {
     STANDS_OUT = 3,
     STANDS_OUT_WHEN_SHARING = 10,
 };
+
+/* Losing its processor once can cost any process this much. */
+#define PREEMPTION_NS (10 * GP_MS)
 
 static const struct gp_column columns[] = {
     {"rank", GP_UNIT_NUMBER}, /* unknown for a host whose ranks take turns */
@@ -162,7 +166,7 @@ static const char *cause_of(const struct gp_profile *profile, const struct suspe
     free(busy.items);
     bool busier = more_busy_ns > GP_STRAGGLER_SHARE / 2 * (double)profile->covered_ns;
     if (!suspect->worst->is_gpu)
-        return busier ? "compute" : NULL;
+        return busier && more_busy_ns > PREEMPTION_NS ? "compute" : NULL;
     if (!busier || more_idle_ns >= more_busy_ns)
         return "host";
     return 2 * slower_kernels_ns(profile, suspect) > more_busy_ns ? "device" : "compute";

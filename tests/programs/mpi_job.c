@@ -173,15 +173,32 @@ static void twins(void)
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
 
+/* As steps, with a receive open throughout, for a message that rank 2 sends at the end. */
+static void awaited(void)
+{
+    MPI_Request request;
+    MPI_Irecv(out + 2000, 1, MPI_INT, rank == 0 ? 2 : MPI_PROC_NULL, 0, WORLD, &request);
+    numbers[1] += rank == 2 ? numbers[3] / 4 : 0;
+    steps();
+    MPI_Send(in, 1, MPI_INT, rank == 2 ? 0 : MPI_PROC_NULL, 0, WORLD);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {
-        {"unmatched", unmatched}, {"twins", twins}, {"steps", steps}, {"collectives", collectives},
-        {"messages", messages},   {"flood", flood}, {"marks", marks}, {"killed", killed},
-        {"forks", forks}};
+    } scenarios[] = {{"unmatched", unmatched},
+                     {"twins", twins},
+                     {"awaited", awaited},
+                     {"steps", steps},
+                     {"collectives", collectives},
+                     {"messages", messages},
+                     {"flood", flood},
+                     {"marks", marks},
+                     {"killed", killed},
+                     {"forks", forks}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
     MPI_Init(&argc, &argv);
