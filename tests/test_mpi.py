@@ -41,6 +41,8 @@ def test_every_collective_is_counted_exactly(folder, n):
     expected = {(op, n, size): 3 for op, size in sizes} | {("allreduce", 2, 48): 3 * n // 2}
     assert counts(result) == expected
     assert {row["bytes"] for row in result["collectives"] if row["lower_bound"]} == {80, 84}
+    unrated = {row["bytes"] for row in result["collectives"] if row["algbw_gb_per_s"] is None}
+    assert unrated == ({0, 2 * n * (n + 1)} if n == 8 else {0})
     assert len({row["communicator"] for row in result["collectives"]}) == 2 + n // 2
 
 

@@ -41,7 +41,8 @@ static void add_row(struct gp_table *t, struct gp_meeting_totals *totals)
     const struct gp_meeting_kind *kind = &totals->kind;
     int64_t count = (int64_t)totals->transfers_ns.count;
     double transfer_ns = gp_numbers_median(&totals->transfers_ns);
-    double algbw = kind->bytes && transfer_ns > 0 ? (double)kind->bytes / transfer_ns : NAN;
+    bool measurable = kind->bytes && transfer_ns > 0 && !totals->lopsided;
+    double algbw = measurable ? (double)kind->bytes / transfer_ns : NAN;
     gp_table_add_row(t);
     gp_table_set_text(t, "communicator", kind->communicator->label);
     gp_table_set_text(t, "communicator_name", kind->communicator->name);

@@ -8,6 +8,7 @@ struct pending {
     struct gp_method method;
     struct gp_arrival *members; /* by rank in the communicator */
     int64_t arrived;
+    int64_t least_bytes;
     bool contradictory;
 };
 
@@ -58,9 +59,19 @@ static void join(struct pending *pending, const struct gp_arrival *arrival, uint
                               (!contents->uneven && contents->bytes != kind->bytes);
     kind->op = contents->op == kind->op ? kind->op : GP_OP_MIXED;
     kind->bytes = GP_MAX(kind->bytes, contents->bytes);
+    pending->least_bytes =
+        pending->arrived ? GP_MIN(pending->least_bytes, contents->bytes) : contents->bytes;
     gp_method_merge(&pending->method, contents->method);
     pending->arrived += !pending->members[rank].worker;
     pending->members[rank] = *arrival;
+}
+
+/* The root of an MPI_Gatherv or MPI_Scatterv gives the whole size, and the others their shares. */
+static bool is_lopsided(const struct pending *pending)
+{
+    const struct gp_meeting_kind *kind = &pending->kind;
+    return (kind->op == GP_OP_GATHER || kind->op == GP_OP_SCATTER) &&
+           pending->least_bytes < kind->bytes / kind->ranks / 2;
 }
 
 bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arrival *arrival,
@@ -93,7 +104,8 @@ bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arri
         collectives->ledger->contradictory += pending->kind.operations;
     else
         gp_ledger_settle(collectives->ledger,
-                         &(struct gp_meeting){pending->kind, pending->method, pending->members});
+                         &(struct gp_meeting){pending->kind, pending->method, pending->members,
+                                              is_lopsided(pending)});
     free(pending->members);
     gp_map_remove(&collectives->pending, pending);
     return true;

@@ -119,6 +119,7 @@ void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting
     ledger->acausal += is_acausal(meeting, last);
 
     totals->kind = meeting->kind;
+    totals->lopsided |= meeting->lopsided;
     gp_method_merge(&totals->method, meeting->method);
     GP_PUSH(totals->transfers_ns) = last->end_ns - last->start_ns;
     totals->transfer_ns += last->end_ns - last->start_ns;

@@ -22,6 +22,7 @@ struct gp_meeting {
     struct gp_meeting_kind kind;
     struct gp_method method;
     const struct gp_arrival *members; /* kind.ranks of them */
+    bool lopsided; /* a member moves so few of the bytes that its time gives no bandwidth */
 };
 
 struct gp_meeting_totals {
@@ -30,7 +31,7 @@ struct gp_meeting_totals {
     gp_numbers transfers_ns;
     int64_t transfer_ns; /* their sum */
     int64_t wait_ns;     /* the sum of the members' mean wait */
-    bool has_requests;
+    bool has_requests, lopsided;
 };
 
 /* All zeroes is an empty ledger. */
