@@ -77,6 +77,12 @@ def test_an_even_job_blames_nobody(folder, n):
     assert re.search("No rank held the others up|none stands out", text(folder))
 
 
+@pytest.mark.parametrize(("slow", "named"), [(3, [(3, "compute")]), (-1, [])])
+def test_a_delay_that_spreads_between_neighbours_is_traced_to_its_rank(folder, slow, named):
+    profile(folder, 8, JOB, "halo", 30, 20, slow, 40)
+    assert blamed(report(folder)) == named
+
+
 def test_a_receive_posted_early_does_not_blame_its_sender(folder):
     profile(folder, 4, JOB, "awaited", 20, 10, 1, 40)
     assert blamed(report(folder)) == [(1, "compute")]

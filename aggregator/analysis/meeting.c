@@ -108,6 +108,7 @@ void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting
         int64_t error_ns = clock_error(member) + clock_error(last);
         int64_t fresh_ns = fresh_wait(member, wait_ns);
         waits_ns += wait_ns;
+        member->worker->fresh_wait_ns += counts(ledger, member) ? fresh_ns : 0;
         certain_ns += GP_MAX(0, fresh_ns - error_ns - excusable_delay(last));
         totals->has_requests |= member->is_request;
     }

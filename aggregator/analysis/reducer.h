@@ -18,6 +18,7 @@ struct gp_worker {
     int64_t meetings, times_last;
     int64_t wait_ns, transfer_ns, caused_wait_ns;
     int64_t certain_caused_wait_ns; /* less what is uncertain, excusable or counted already */
+    int64_t fresh_wait_ns;          /* wait_ns, less what is counted already */
     int64_t last_met_ns;            /* the end of its latest wait, even one of no length */
 };
 

@@ -6,7 +6,8 @@
 #include "proto/hash.h"
 
 /* Someone is last to every collective. Where all are noisy, all cause waits and none is to blame,
- * so a straggler must also cause this many times as much as the median of the others. Where ranks
+ * so a straggler must also cause this many times as much as the median of the others; or, since
+ * they may pass its delay on from neighbour to neighbour, wait this many times less. Where ranks
  * share processors or a GPU, a scheduler has a say in who is last, and it has favourites. */
 enum {
     STANDS_OUT = 3,
@@ -27,7 +28,7 @@ struct suspect {
     const struct gp_worker *worst;
     bool is_host, named;
     int64_t workers, fair_sharers;
-    int64_t certain_ns, caused_ns, times_last;
+    int64_t certain_ns, caused_ns, waited_ns, times_last;
 };
 
 typedef GP_ARRAY(struct suspect) suspects;
@@ -39,6 +40,7 @@ static void add_worker(struct suspect *suspect, const struct gp_worker *worker)
     suspect->workers++;
     suspect->certain_ns += worker->certain_caused_wait_ns;
     suspect->caused_ns += worker->caused_wait_ns;
+    suspect->waited_ns += worker->fresh_wait_ns;
     suspect->times_last += worker->times_last;
 }
 
@@ -54,19 +56,26 @@ static int64_t median_of_others(const gp_numbers *sorted, int64_t own)
 /* Hosts may differ in size, so they are compared per worker. */
 static void judge(suspects *all, const struct gp_profile *profile)
 {
-    gp_numbers shares = {0};
-    GP_EACH (suspect, *all)
+    if (all->count < 2)
+        return;
+    gp_numbers shares = {0}, waits = {0};
+    GP_EACH (suspect, *all) {
         GP_PUSH(shares) = suspect->certain_ns / suspect->workers;
+        GP_PUSH(waits) = suspect->waited_ns / suspect->workers;
+    }
     gp_numbers_sort(&shares);
+    gp_numbers_sort(&waits);
     GP_EACH (suspect, *all) {
         int64_t share = suspect->certain_ns / suspect->workers;
+        int64_t wait = suspect->waited_ns / suspect->workers;
         int64_t factor = suspect->worst->source->is_sharing ? STANDS_OUT_WHEN_SHARING : STANDS_OUT;
         suspect->named =
-            shares.count > 1 &&
             (double)suspect->certain_ns > GP_STRAGGLER_SHARE * (double)profile->covered_ns &&
-            share > factor * median_of_others(&shares, share);
+            (share > factor * median_of_others(&shares, share) ||
+             factor * wait < median_of_others(&waits, wait));
     }
     free(shares.items);
+    free(waits.items);
 }
 
 static const char *host_of(const struct gp_worker *worker)

@@ -184,21 +184,30 @@ static void awaited(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+/* As steps, but each rank meets only its two neighbours. */
+static void halo(void)
+{
+    for (int64_t step = 0; step < numbers[0]; step++) {
+        MPI_Request requests[4];
+        gp_clock_sleep((numbers[1] + (rank == numbers[2] ? numbers[3] : 0)) * GP_MS);
+        for (int side = 0; side < 2; side++) {
+            int peer = (rank + (side ? 1 : size - 1)) % size;
+            MPI_Irecv(out + side, 1, MPI_INT, peer, 0, WORLD, &requests[side]);
+            MPI_Isend(in, 1, MPI_INT, peer, 0, WORLD, &requests[2 + side]);
+        }
+        MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"unmatched", unmatched},
-                     {"twins", twins},
-                     {"awaited", awaited},
-                     {"steps", steps},
-                     {"collectives", collectives},
-                     {"messages", messages},
-                     {"flood", flood},
-                     {"marks", marks},
-                     {"killed", killed},
-                     {"forks", forks}};
+    } scenarios[] = {{"unmatched", unmatched}, {"twins", twins}, {"awaited", awaited},
+                     {"halo", halo},           {"steps", steps}, {"collectives", collectives},
+                     {"messages", messages},   {"flood", flood}, {"marks", marks},
+                     {"killed", killed},       {"forks", forks}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
     MPI_Init(&argc, &argv);
