@@ -173,10 +173,10 @@ static const char *cause_of(const struct gp_profile *profile, const struct suspe
         (double)(own.compute_ns + own.exposed_memory_ns) - gp_numbers_median(&busy);
     free(idle.items);
     free(busy.items);
-    bool busier = more_busy_ns > GP_STRAGGLER_SHARE / 2 * (double)profile->covered_ns;
+    double enough_ns = GP_STRAGGLER_SHARE * (double)profile->covered_ns;
     if (!suspect->worst->is_gpu)
-        return busier && more_busy_ns > PREEMPTION_NS ? "compute" : NULL;
-    if (!busier || more_idle_ns >= more_busy_ns)
+        return more_busy_ns > enough_ns && more_busy_ns > PREEMPTION_NS ? "compute" : NULL;
+    if (more_busy_ns <= enough_ns / 2 || more_idle_ns >= more_busy_ns)
         return "host";
     return 2 * slower_kernels_ns(profile, suspect) > more_busy_ns ? "device" : "compute";
 }
