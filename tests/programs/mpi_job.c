@@ -150,6 +150,7 @@ static void unmatched(void)
         MPI_Ineighbor_allgather(in, 1, MPI_INT, out, 1, MPI_INT, ring, &request);
         for (int done = 0; !done;)
             MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+        /* NOLINTNEXTLINE(*MPI-Checker): it does not know MPI_Ineighbor_allgather. */
         MPI_Wait(&request, MPI_STATUS_IGNORE);
     }
     if (numbers[0] && out[0] != (rank + size - 1) % size)
@@ -164,6 +165,7 @@ static void twins(void)
     MPI_Request requests[2];
     for (int i = 0; i < 2; i++) {
         MPI_Comm_idup(WORLD, &copies[i], requests);
+        /* NOLINTNEXTLINE(*MPI-Checker): it does not know MPI_Comm_idup. */
         MPI_Wait(requests, MPI_STATUS_IGNORE);
     }
     for (size_t i = 0; i < 2; i++) {
