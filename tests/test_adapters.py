@@ -154,7 +154,6 @@ def test_the_recorder_writes_tapes_that_replay(folder, tmp_path):
     assert (kernels_in(result), result["copies"][0]["bytes"]) == ({"gemm": 2, "nccl": 4}, 128)
 
 
-@pytest.mark.skipif(not RECORDED.exists(), reason="no tapes; tests/gpu/run.py --tapes records them")
 @pytest.mark.parametrize("version", [4, 5])
 def test_tapes_recorded_on_a_gpu(folder, version):
     result = replay(folder, RECORDED, "--version", version)
