@@ -28,6 +28,7 @@ enum {
     }
 #define WORK(name, base) COLUMN(struct gp_work, Gp__WorkBatch, name, base)
 #define CALL(name, base) COLUMN(struct gp_call, Gp__CallBatch, name, base)
+#define RANGE(name, base) COLUMN(struct gp_range, Gp__RangeBatch, name, base)
 
 static const struct column work_columns[] = {
     WORK(start_ns, PREVIOUS_END),
@@ -59,6 +60,18 @@ static const struct column call_columns[] = {
     CALL(flags, ZERO),
 };
 
+static const struct column range_columns[] = {
+    RANGE(start_ns, PREVIOUS_END),
+    RANGE(end_ns, OWN_START),
+    RANGE(kind, ZERO),
+    RANGE(name, ZERO),
+    RANGE(number, ZERO),
+    RANGE(domain, ZERO),
+    RANGE(thread, PREVIOUS),
+    RANGE(depth, ZERO),
+};
+
+_Static_assert(GP_COUNT(range_columns) * sizeof(int64_t) == sizeof(struct gp_range), "every field");
 _Static_assert(GP_COUNT(work_columns) * sizeof(int64_t) == sizeof(struct gp_work), "every field");
 _Static_assert(GP_COUNT(call_columns) * sizeof(int64_t) == sizeof(struct gp_call), "every field");
 
@@ -69,6 +82,7 @@ static const struct layout {
 } layouts[] = {
     [GP_FRAME_WORK] = {&gp__work_batch__descriptor, work_columns, GP_COUNT(work_columns)},
     [GP_FRAME_CALLS] = {&gp__call_batch__descriptor, call_columns, GP_COUNT(call_columns)},
+    [GP_FRAME_RANGES] = {&gp__range_batch__descriptor, range_columns, GP_COUNT(range_columns)},
 };
 
 size_t gp_batch_record_bytes(enum gp_frame_kind kind)

@@ -18,6 +18,7 @@ enum gp_frame_kind {
     GP_FRAME_WORK,
     GP_FRAME_CALLS,
     GP_FRAME_STATUS,
+    GP_FRAME_RANGES,
 };
 
 struct gp_frame {

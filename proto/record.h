@@ -58,6 +58,14 @@ enum gp_role {
 enum gp_call_flag {
     GP_CALL_UNEVEN = 1,    /* members may rightly give different sizes */
     GP_CALL_UNORDERED = 2, /* its sequence number is unknown, so it cannot be matched */
+    GP_CALL_REPLAYED = 4,  /* run by a CUDA graph; a collective's tag is its place in its kernel */
+    GP_CALL_SHARE = 8,     /* its bytes are one member's, to be multiplied by the members */
+};
+
+enum gp_range_kind {
+    GP_RANGE_NESTED = 1, /* pushed and popped on one thread */
+    GP_RANGE_FREE,       /* started and ended, on any threads */
+    GP_RANGE_MARK,
 };
 
 /* What launches of one kind have in common. It has no padding, so it can be hashed whole. */
@@ -82,7 +90,7 @@ struct gp_work {
     int64_t shape;
     int64_t bytes;
     int64_t correlation;
-    int64_t launch_ns; /* raw clock; 0 if unknown */
+    int64_t launch_ns; /* raw clock; 0 if unknown, as it is until the program's first range */
     int64_t thread;    /* 0 if unknown */
 };
 
@@ -101,10 +109,22 @@ struct gp_call {
     int64_t protocol;
     int64_t peer; /* or root; a rank of the communicator */
     int64_t tag;
-    int64_t correlation; /* positive: CUPTI's id of a launch; negative: of an MPI call */
+    int64_t correlation; /* positive: the id of a kernel's launch; negative: of an MPI call */
     int64_t thread;
     int64_t name;
     int64_t flags; /* enum gp_call_flag */
+};
+
+/* An NVTX range or mark, stored when it ends. Its times are on the raw clock. */
+struct gp_range {
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t kind;   /* enum gp_range_kind */
+    int64_t name;   /* a name id, for its text without `number` */
+    int64_t number; /* 1 more than the number that ended its text; 0 if none did */
+    int64_t domain; /* a name id; 0 for the default domain */
+    int64_t thread; /* that began it */
+    int64_t depth;  /* how many nested ranges were open on that thread */
 };
 
 #endif

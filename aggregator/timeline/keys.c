@@ -9,6 +9,8 @@ bool gp_match_key_of(const struct gp_source *source, const struct gp_call *opera
     *key = (struct gp_match_key){own->communicator, operation->op, operation->sequence, 0, 0, 0};
     if (own->communicator->ambiguous || operation->flags & GP_CALL_UNORDERED)
         return false;
+    if (operation->flags & GP_CALL_REPLAYED)
+        key->tag = operation->tag;
     if (!gp_op_is_message(operation->op))
         return true;
     bool sending = operation->op == GP_OP_SEND;

@@ -9,7 +9,7 @@ struct gp_match_key {
     const struct gp_communicator *communicator;
     int64_t op; /* GP_OP_SEND for either end of a message */
     int64_t sequence;
-    int64_t sender, receiver, tag; /* 0 for a collective */
+    int64_t sender, receiver, tag; /* 0 for a collective, but for the tag of a replayed one */
 };
 
 /* False if the operation, which a cursor gave, cannot be matched. */
