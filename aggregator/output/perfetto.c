@@ -110,7 +110,8 @@ static void describe_operations(struct export *x, const struct gp_event *event,
     add_text(slice, "op", gp_ops[op].name);
     add_integer(slice, "bytes", GP_MAX(bytes, received_bytes));
     add_text(slice, "communicator", communicator->label);
-    add_integer(slice, "ranks", communicator->size);
+    if (!communicator->unsized)
+        add_integer(slice, "ranks", communicator->size);
     if (event->operation_count > 1) {
         add_integer(slice, "operations", (int64_t)event->operation_count);
         return;

@@ -78,10 +78,12 @@ static void add_shape(struct gp_source *source, const Gp__Shape *given)
 
 static void add_membership(struct gp_source *source, const Gp__Communicator *given)
 {
-    if (given->rank >= given->size || given->size > MAX_COMMUNICATOR_SIZE ||
-        !MAKE_ROOM(source->memberships, given->id) || source->memberships.items[given->id].size)
+    uint32_t limit = given->size ? given->size : MAX_COMMUNICATOR_SIZE;
+    if (given->rank >= limit || limit > MAX_COMMUNICATOR_SIZE ||
+        !MAKE_ROOM(source->memberships, given->id) || source->memberships.items[given->id].defined)
         return;
     source->memberships.items[given->id] = (struct gp_membership){
+        .defined = true,
         .hash = given->hash,
         .library = given->library,
         .size = given->size,
@@ -192,7 +194,7 @@ const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *sour
 
 const struct gp_membership *gp_source_borrow_membership(const struct gp_source *source, int64_t id)
 {
-    bool known = (uint64_t)id < source->memberships.count && source->memberships.items[id].size;
+    bool known = (uint64_t)id < source->memberships.count && source->memberships.items[id].defined;
     return known ? &source->memberships.items[id] : NULL;
 }
 

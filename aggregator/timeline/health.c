@@ -139,7 +139,7 @@ static void check_communicators(struct gp_run *run)
 {
     size_t ambiguous = 0;
     for (struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c))
-        ambiguous += c->ambiguous;
+        ambiguous += c->ambiguous && !c->unsized;
     if (ambiguous)
         gp_strings_add(&run->warnings,
                        "%zu communicators have two processes in one place, as when two jobs are in "

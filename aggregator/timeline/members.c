@@ -4,94 +4,109 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Its first largest communicator, NCCL's before MPI's; NULL if it has none. */
-static const struct gp_membership *widest_membership(const struct gp_source *source)
-{
-    const struct gp_membership *widest = NULL;
-    GP_EACH (membership, source->memberships) {
-        if (!membership->size)
-            continue;
-        bool nccl = membership->library == GP_LIBRARY_NCCL;
-        if (!widest ||
-            (membership->library == widest->library ? membership->size > widest->size : nccl))
-            widest = membership;
-    }
-    return widest;
-}
+#include "aggregator/timeline/world.h"
 
-/* The launcher's rank stands unless several GPU processes have it, as when a rank spawns them. */
-static void correct_ranks(struct gp_run *run)
-{
-    struct gp_map holders = {0};
-    GP_EACH (source, run->sources)
-        *(size_t *)gp_map_get(&holders, &source->rank, sizeof source->rank, sizeof(size_t)) +=
-            source->has_gpu_work;
-    GP_EACH (source, run->sources) {
-        const size_t *sharing = gp_map_find(&holders, &source->rank, sizeof source->rank);
-        const struct gp_membership *widest = widest_membership(source);
-        if (widest && (source->rank < 0 || (source->has_gpu_work && *sharing > 1))) {
-            source->rank = widest->rank;
-            source->world_size = widest->size;
-        }
-    }
-    gp_map_clear(&holders);
-}
-
-/* Those with no rank come last. */
-static int compare_sources(const void *left, const void *right)
-{
-    const struct gp_source *a = left, *b = right;
-    if (a->rank != b->rank)
-        return GP_COMPARE((uint64_t)a->rank, (uint64_t)b->rank);
-    return a->start_ns != b->start_ns ? GP_COMPARE(a->start_ns, b->start_ns)
-                                      : GP_COMPARE(a->id, b->id);
-}
-
-static void enrol(struct gp_run *run, const struct gp_source *source,
-                  struct gp_membership *membership)
+static struct gp_communicator *communicator_of(struct gp_run *run,
+                                               const struct gp_membership *membership)
 {
     const uint64_t key[] = {membership->library, membership->hash};
     struct gp_communicator *c = gp_map_get(&run->communicators, key, sizeof key, sizeof *c);
-    if (!c->members) {
-        *c = (struct gp_communicator){
-            .hash = membership->hash,
-            .library = membership->library,
-            .size = membership->size,
-            .nodes = membership->nodes,
-            .name = membership->name,
-            .members = gp_alloc(membership->size, sizeof(const struct gp_source *)),
-        };
-        bool mpi = c->library == GP_LIBRARY_MPI;
-        if (mpi && c->name && strcmp(c->name, "world") == 0)
-            snprintf(c->label, sizeof c->label, "mpi-world");
-        else
-            snprintf(c->label, sizeof c->label, "%s-%08" PRIx64, mpi ? "mpi" : "nccl",
-                     c->hash >> 32);
+    if (c->size)
+        return c;
+    *c = (struct gp_communicator){
+        .hash = membership->hash, .library = membership->library, .unsized = true};
+    return c;
+}
+
+/* NCCL's plugin versions 2 and 3 give no size, so the highest rank has to tell it. */
+static void measure(struct gp_run *run)
+{
+    GP_EACH (source, run->sources)
+        GP_EACH (membership, source->memberships) {
+            if (!membership->defined)
+                continue;
+            struct gp_communicator *c = membership->communicator = communicator_of(run, membership);
+            if (c->unsized)
+                c->size =
+                    membership->size ? membership->size : GP_MAX(c->size, membership->rank + 1);
+            c->unsized &= !membership->size;
+        }
+}
+
+/* Then no member of any communicator can be absent. */
+static bool has_every_rank(const struct gp_run *run)
+{
+    int64_t next = 0;
+    GP_EACH (source, run->sources) {
+        if (source->rank > next || !(source->ended || run->live))
+            return false;
+        next = source->rank + 1;
     }
-    membership->communicator = c;
+    return next == run->world_size;
+}
+
+static void judge_sizes(struct gp_run *run)
+{
+    bool whole = has_every_rank(run), world_is_known = false;
+    GP_EACH (source, run->sources)
+        world_is_known |= source->world_size == run->world_size;
+    size_t unsized = 0;
+    for (struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c)) {
+        c->unsized &= !whole && !(world_is_known && c->size == run->world_size);
+        c->ambiguous = c->unsized;
+        unsized += c->unsized;
+    }
+    if (unsized)
+        gp_strings_add(&run->warnings,
+                       "%zu communicators are of unknown size: NCCL before 2.27 does not give it, "
+                       "and the run lacks ranks that may be members. Their collectives are not "
+                       "matched",
+                       unsized);
+}
+
+static void describe(struct gp_communicator *c, const struct gp_membership *first)
+{
+    c->nodes = first->nodes;
+    c->name = first->name;
+    c->members = gp_alloc(c->size, sizeof(const struct gp_source *));
+    bool mpi = c->library == GP_LIBRARY_MPI;
+    if (mpi && c->name && strcmp(c->name, "world") == 0)
+        snprintf(c->label, sizeof c->label, "mpi-world");
+    else
+        snprintf(c->label, sizeof c->label, "%s-%08" PRIx64, mpi ? "mpi" : "nccl", c->hash >> 32);
+}
+
+static void enrol(const struct gp_source *source, struct gp_membership *membership)
+{
+    struct gp_communicator *c = membership->communicator;
+    if (!c->members)
+        describe(c, membership);
     /* One process may well hold several ranks, one for each of its GPUs. */
-    if (membership->size != c->size || c->members[membership->rank]) {
+    if ((membership->size && membership->size != c->size) || membership->rank >= c->size ||
+        c->members[membership->rank]) {
         c->ambiguous = true;
     } else {
         c->members[membership->rank] = source;
         c->present++;
     }
+    if (!membership->size && !c->unsized)
+        membership->size = c->size;
 }
 
 void gp_members_settle(struct gp_run *run)
 {
-    correct_ranks(run);
-    GP_SORT(run->sources, compare_sources);
+    measure(run);
+    gp_world_settle(run);
+    gp_map_clear(&run->communicators); /* some had no member but a process that is now left out */
+    measure(run);
+    judge_sizes(run);
 
     const struct gp_source **all = gp_alloc(run->sources.count, sizeof(const struct gp_source *));
     GP_EACH (source, run->sources) {
-        if (source->rank < 0)
-            source->rank = run->world_size;
-        run->world_size = GP_MAX(run->world_size, GP_MAX(source->rank + 1, source->world_size));
         all[source - run->sources.items] = source;
         GP_EACH (membership, source->memberships)
-            if (membership->size)
-                enrol(run, source, membership);
+            if (membership->defined)
+                enrol(source, membership);
     }
     run->hosts = gp_run_count_hosts(all, run->sources.count);
     free(all);

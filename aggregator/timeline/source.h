@@ -30,7 +30,9 @@ struct gp_device {
 
 struct gp_membership {
     uint64_t hash;
-    uint32_t library, size, rank, nodes; /* size 0 where the id was never defined */
+    bool defined;
+    uint32_t library, rank, nodes;
+    uint32_t size; /* 0 if neither its library nor, once the run is open, its members tell */
     char *name;
     struct gp_communicator *communicator; /* set by the run */
 };
