@@ -1,4 +1,4 @@
-/* What the launcher says about the job that this agent is a part of. */
+/* What the launcher says about the job that this agent is a part of. See docs/launchers.md. */
 #ifndef GP_LAUNCH_LAUNCHER_H
 #define GP_LAUNCH_LAUNCHER_H
 
@@ -6,14 +6,20 @@
 #include <stdint.h>
 
 struct gp_launcher {
-    char name[96]; /* for the run's folder; the same for all agents of the job */
-    char job[24];  /* likewise, and different from any other job's */
+    const char *kind; /* for people: "srun", "torchrun"; NULL if the agent is a job of its own */
+    char name[96];    /* for the run's folder; the same for all agents of the job */
+    char job[24];     /* likewise, and with `master` different from any other job's */
+    char master[256]; /* the host at which the nodes meet, as this one names it; or empty */
+    bool recurs;      /* a later job may get the same `job` and `master` */
+    char seat[32];    /* no other agent of the job has the same; empty if there is no telling */
+    int64_t index;    /* of this agent, or -1 */
     uint32_t agents;
     bool one_host;
-    bool first; /* this agent speaks for all, where all would say the same */
+    bool first;    /* this agent speaks for all, where all would say the same */
+    bool restarts; /* if the program fails, the agent's parent may start another agent */
 };
 
-/* With no launcher, the agent is a job of its own. */
-struct gp_launcher gp_launcher_detect(void);
+/* `program` is the agent's command, or NULL. With no launcher, the agent is a job of its own. */
+struct gp_launcher gp_launcher_detect(char *const *program);
 
 #endif

@@ -87,8 +87,9 @@ static bool start_drainer(const struct options *options, int *socket, gp_strings
 {
     char *name = gp_format("gpuprof-%016" PRIx64, gp_key_random_id());
     char *command = join_command(options->program);
-    struct gp_rendezvous rendezvous = {gp_launcher_detect(), .output = options->output,
-                                       .aggregator = options->aggregator, .key = options->key};
+    struct gp_rendezvous rendezvous = {gp_launcher_detect(options->program),
+                                       .output = options->output, .aggregator = options->aggregator,
+                                       .key = options->key};
     struct gp_drainer_settings settings = {
         .listener = gp_guests_listen(name),
         .job = {.command = command, .label = options->label},

@@ -4,6 +4,7 @@
 #include <spawn.h>
 #include <unistd.h>
 
+#include "launch/claim.h"
 #include "proto/file.h"
 #include "proto/folder.h"
 
@@ -87,7 +88,7 @@ static enum verdict try_to_claim(const struct gp_rendezvous *rendezvous, const c
 {
     bool won = false;
     if (!gp_file_make_folder(folder, err) ||
-        !gp_folder_claim(folder, rendezvous->launcher.job, &won, err) ||
+        !gp_folder_claim(folder, rendezvous->claim, &won, err) ||
         (won && !start_aggregator(folder, rendezvous->launcher.one_host, err)))
         return FAILED;
     if (won && rendezvous->passed_over)
@@ -111,7 +112,7 @@ static enum verdict examine(struct gp_rendezvous *rendezvous, const char *folder
             rendezvous->waiting_since_ns = gp_clock_now();
         if (gp_clock_now() - rendezvous->waiting_since_ns < EMPTY_CLAIM_WAIT_NS)
             verdict = WAIT;
-    } else if (claim && (strcmp(claim, rendezvous->launcher.job) == 0 ||
+    } else if (claim && (gp_claim_matches(rendezvous->claim, claim) ||
                          strcmp(claim, GP_FOLDER_ANY_JOB) == 0)) {
         verdict = read_contact(folder, result, err);
     }
@@ -122,8 +123,10 @@ static enum verdict examine(struct gp_rendezvous *rendezvous, const char *folder
 static enum verdict search_folders(struct gp_rendezvous *rendezvous, struct gp_search *result,
                                    struct gp_error *err)
 {
-    if (!rendezvous->base)
+    if (!rendezvous->base) {
         rendezvous->base = choose_base(rendezvous);
+        rendezvous->claim = gp_claim_make(&rendezvous->launcher);
+    }
     for (;; rendezvous->passed_over++, rendezvous->waiting_since_ns = 0) {
         char *folder = rendezvous->passed_over
                            ? gp_format("%s-%u", rendezvous->base, rendezvous->passed_over + 1)
@@ -158,6 +161,7 @@ void gp_rendezvous_search(void *state, struct gp_search *result)
         gp_strings_add(&result->notices, "%s; records will go to a local spool", err.text);
     if (result->over) {
         free(rendezvous->base);
-        rendezvous->base = NULL;
+        free(rendezvous->claim);
+        rendezvous->base = rendezvous->claim = NULL;
     }
 }

@@ -14,7 +14,7 @@ struct gp_rendezvous {
     const char *output;           /* NULL for the launcher's name */
     const char *aggregator, *key; /* NULL, unless the user names an aggregator */
 
-    char *base;
+    char *base, *claim;
     unsigned passed_over;
     int64_t waiting_since_ns;
 };
