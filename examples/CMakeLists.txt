@@ -10,6 +10,7 @@ add_executable(train_cpu backend_cpu.c)
 target_compile_options(train_cpu PRIVATE -O3)
 target_link_libraries(train_cpu PRIVATE train_loop)
 install(TARGETS train_cpu RUNTIME DESTINATION ${GP_PRIVATE_DIR}/examples)
+install(PROGRAMS ddp.py DESTINATION ${GP_PRIVATE_DIR}/examples)
 
 if(GP_HAVE_NCCL)
     add_executable(train backend_cuda.cu)
