@@ -8,56 +8,35 @@ each check, with its figures, and exits 1 if any failed.
 import argparse
 import gzip
 import json
-import os
-import shlex
-import shutil
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-TESTS = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(TESTS))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-from support.trainer import TAPED, Trainer, allreduces_in, kernels_in, losses_in  # noqa: E402
+from machine import (
+    MPIRUN,
+    OWN_HOST,
+    TESTS,
+    Package,
+    bytes_in,
+    call,
+    compile_with_nccl,
+    parse_options,
+)
+from support.trainer import TAPED, Trainer, allreduces_in, kernels_in, losses_in
 
 TRAINER = Trainer(steps=20, layers=32, width=1024, batch=512, bucket_mib=25)
-JOB_SECONDS = 90
-
-# NCCL lets ranks share a GPU if each seems to be on a host of its own.
-OWN_HOST = ["sh", "-c", 'NCCL_HOSTID=rank-$OMPI_COMM_WORLD_RANK exec "$@"', "-"]
-ENVIRONMENT = os.environ | {
-    "NCCL_SOCKET_IFNAME": "lo",
-    "NCCL_SOCKET_FAMILY": "AF_INET",
-    "NCCL_NET": "Socket",
-    "NCCL_NET_PLUGIN": "none",
-    "NCCL_IB_DISABLE": "1",
-    "NCCL_RAS_ENABLE": "0",
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_btl": "self,vader",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-}
-
-
-def call(*command):
-    words = ["timeout", "-k", "5", str(JOB_SECONDS), *map(str, command)]
-    done = subprocess.run(words, env=ENVIRONMENT, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise RuntimeError(f"{shlex.join(words)}: status {done.returncode}\n{done.stderr[-3000:]}")
-    return done.stdout
 
 
 def mpirun(ranks, *command):
-    return call("mpirun", "--oversubscribe", "--bind-to", "none", "-np", ranks, *OWN_HOST, *command)
+    return call(*MPIRUN, "-np", ranks, *OWN_HOST, *command)
 
 
 class Suite:
     def __init__(self, package, scratch, out):
-        call("tar", "-xzf", package, "-C", scratch)
-        (self.prefix,) = scratch.iterdir()
-        self.train = self.prefix / "lib/gpuprof/examples/train"
-        self.gpuprof = self.prefix / "bin/gpuprof"
+        self.package = Package(package, scratch)
+        self.train = self.package.examples / "train"
         self.scratch, self.out, self.failures = scratch, out, 0
 
     def check(self, passed, text):
@@ -72,9 +51,9 @@ class Suite:
 
     def profile(self, name, ranks, *command):
         run = self.out / name
-        output = mpirun(ranks, self.prefix / "bin/gpuprof-agent", "-o", run, *command)
-        (self.out / f"{name}.txt").write_text(call(self.gpuprof, "report", run))
-        report = json.loads(call(self.gpuprof, "report", run, "--all", "--json"))
+        output = mpirun(ranks, self.package.agent, "-o", run, *command)
+        (self.out / f"{name}.txt").write_text(self.package.text(run))
+        report = self.package.report(run, "--all")
         dropped = sum(row["records"]["dropped"] for row in report["ranks"])
         self.check(
             report["complete"] and len(report["ranks"]) == ranks and not dropped,
@@ -93,8 +72,7 @@ class Suite:
         self.check(kernels == TRAINER.kernels(ranks), f"{name}: kernels {dict(kernels)}")
         allreduces = allreduces_in(report, "nccl")
         self.check(allreduces == TRAINER.allreduces(), f"{name}: allreduces {dict(allreduces)}")
-        size = sum(path.stat().st_size for path in (self.out / name).rglob("*") if path.is_file())
-        each = size / max(kernels.total(), 1)
+        each = bytes_in(self.out / name) / max(kernels.total(), 1)
         self.check(each <= 12, f"{name}: {each:.2f} bytes a kernel on disk")
         blamed = report["imbalance"]["stragglers"]
         self.check(not blamed, f"{name}: stragglers {blamed}")
@@ -113,10 +91,7 @@ class Suite:
     def timing(self, ranks):
         name, program = f"yardstick-{ranks}", self.scratch / "yardstick"
         if not program.exists():
-            mpi = [f"-I{folder}" for folder in call("mpicc", "--showme:incdirs").split()]
-            mpi += [f"-L{folder}" for folder in call("mpicc", "--showme:libdirs").split()]
-            source = TESTS / "gpu/yardstick.cu"
-            call("nvcc", "-arch=native", "-o", program, source, *mpi, "-lmpi", "-lnccl")
+            compile_with_nccl(TESTS / "gpu/yardstick.cu", program)
         output, report = self.profile(name, ranks, program)
         *kernels, allreduce = (json.loads(one) for one in output.splitlines() if one[:1] == "{")
         rows = {row["name"]: row for row in report["kernels"]}
@@ -130,11 +105,7 @@ class Suite:
 
     def record_tapes(self):
         recorder, tapes = self.scratch / "recorder.so", self.out / "tapes"
-        toolkit = Path(shutil.which("nvcc")).resolve().parent.parent
-        (cupti,) = (self.prefix / "lib/gpuprof/cupti").iterdir()
-        flags = [f"-I{toolkit}/include", f"-I{toolkit}/extras/CUPTI/include", "-shared", "-fPIC"]
-        flags += [f"-Wl,-z,nodelete,-rpath,{cupti.parent}"]
-        call("cc", *flags, "-o", recorder, TESTS / "seam/recorder.c", cupti)
+        self.package.compile_with_cupti(TESTS / "seam/recorder.c", recorder)
         tapes.mkdir()
         settings = [f"CUDA_INJECTION64_PATH={recorder}", f"NCCL_PROFILER_PLUGIN={recorder}"]
         mpirun(2, "env", f"TAPE_FOLDER={tapes}", *settings, self.train, *TAPED.flags())
@@ -146,19 +117,11 @@ class Suite:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("package", type=Path, help="the tarball that cpack made")
-    parser.add_argument("out", type=Path, help="a new folder, for the runs and their reports")
     parser.add_argument("--ranks", type=int, nargs="+", default=[2, 4, 8])
     parser.add_argument("--tapes", action="store_true", help="also record OUT/tapes")
-    options = parser.parse_args()
-    if not shutil.which("nvidia-smi"):
-        parser.error("this machine has no nvidia-smi, so no GPU")
-    if options.out.exists():
-        parser.error(f"{options.out} exists")
-    options.out.mkdir(parents=True)
-    print(call("nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"), end="")
+    options = parse_options(parser)
     with tempfile.TemporaryDirectory() as scratch:
-        suite = Suite(options.package, Path(scratch), options.out.resolve())
+        suite = Suite(options.package, Path(scratch), options.out)
         if options.tapes:
             suite.attempt(suite.record_tapes)
         for ranks in options.ranks:
