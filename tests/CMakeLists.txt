@@ -20,13 +20,15 @@ if(GP_HAVE_CUPTI)
     set_target_properties(seam_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
     add_library(recorder SHARED seam/recorder.c)
     target_link_libraries(recorder PRIVATE seam_cupti)
-    foreach(target seam_cupti seam_driver recorder)
+    add_library(floor OBJECT bench/floor.c)
+    foreach(target seam_cupti seam_driver recorder floor)
         target_include_directories(${target} SYSTEM PRIVATE ${GP_CUPTI_INCLUDE_DIRS})
     endforeach()
 endif()
 
 if(GP_HAVE_NCCL)
-    # gpu/run.py builds its own copy where it runs. This one shows that it compiles.
-    add_library(yardstick OBJECT gpu/yardstick.cu)
-    target_include_directories(yardstick SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${MPI_C_INCLUDE_DIRS})
+    # The scripts in gpu/ and bench/ build their own copies where they run. These must compile too.
+    add_library(gpu_programs OBJECT
+        bench/loop.cu gpu/jobs/counting_plugin.c gpu/jobs/nccl_job.cu gpu/yardstick.cu)
+    target_include_directories(gpu_programs SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${MPI_C_INCLUDE_DIRS})
 endif()
