@@ -20,18 +20,13 @@ time.sleep(0.3)
 print(len(got))
 """
 
-PROBE_FOR_MPI = """
-import ctypes
-init = getattr(ctypes.CDLL(None), "MPI_Init", None)
-print(init(None, None) if init else "serial")
-"""
-
 REUSE_DESCRIPTORS = """
 import ctypes, os
 mpi = ctypes.CDLL("libmpi.so", ctypes.RTLD_GLOBAL)
-program = ctypes.CDLL(None)
-program.MPI_Init(None, None)
-program.MPI_Finalize()
+find = ctypes.CDLL(None).dlvsym
+find.restype = ctypes.CFUNCTYPE(ctypes.c_int)
+find(None, b"MPI_Init", b"GPUPROF")(None, None)
+find(None, b"MPI_Finalize", b"GPUPROF")()
 for number in range(3, 64):
     os.dup2(1, number)
 if os.fork() == 0:
@@ -69,12 +64,6 @@ def test_a_signal_reaches_the_program_once(send):
 def test_a_child_keeps_a_file_that_took_the_tracers_descriptor(folder):
     assert run(AGENT, "-o", folder, sys.executable, "-c", REUSE_DESCRIPTORS).stdout == "." * 61
     assert report(folder)["ranks"][0]["records"]["stored"] == 2
-
-
-def test_a_program_that_mistakes_the_wrappers_for_mpi_is_told_what_to_do():
-    program = sys.executable, "-c", PROBE_FOR_MPI
-    assert "env -u LD_PRELOAD" in run(AGENT, *program).stderr
-    assert run(AGENT, "env", "-u", "LD_PRELOAD", *program).stdout == "serial\n"
 
 
 def test_a_program_with_nothing_to_trace_is_told_so(folder):

@@ -2,7 +2,7 @@
 add_library(gpuprof-tracer SHARED
     ids.c lookup.c tracer.c
     mpi/calls.c mpi/collectives.c mpi/communicators.c mpi/library.c mpi/messages.c mpi/requests.c
-    mpi/unmatched.c)
+    mpi/unmatched.c mpi/weak.c)
 target_include_directories(gpuprof-tracer SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
 target_link_libraries(gpuprof-tracer PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

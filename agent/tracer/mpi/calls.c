@@ -75,12 +75,8 @@ void gp_mpi_set_size(struct gp_call *call, int64_t count, MPI_Datatype type)
 
 static struct gp_call before_init(struct gp_mpi_site *site)
 {
-    if (!site->next || !gp_tracer_attach())
-        return (struct gp_call){0};
-    if (gp_mpi_load())
-        return call_at(site);
-    gp_tracer_notice("MPI calls are not traced: the program's MPI is not Open MPI");
-    return (struct gp_call){0};
+    bool traced = site->next && gp_tracer_attach() && gp_mpi_load();
+    return traced ? call_at(site) : (struct gp_call){0};
 }
 
 static int after_init(struct gp_call *call, int result)

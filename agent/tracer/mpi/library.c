@@ -48,7 +48,14 @@ static void *find(void *scope, const char *name)
     return symbol;
 }
 
-/* A program that takes MPI as optional, through weak symbols, has found ours. */
+bool gp_mpi_is_unbacked(const void *address, const char *name)
+{
+    bool unbacked = address && is_ours(address) && !dlsym(RTLD_NEXT, name);
+    dlerror();
+    return unbacked;
+}
+
+/* A library with weak references to MPI was loaded too late for weak.c to mend them. */
 static int no_mpi(void)
 {
     static atomic_flag told = ATOMIC_FLAG_INIT;
@@ -74,8 +81,29 @@ static void *require(const char *name, bool *found_all)
     return symbol;
 }
 
+/* A process may hold two MPIs, so it is the one that will get the calls that must be Open MPI. */
+static bool is_open_mpi(void)
+{
+    Dl_info owner = {0};
+    void *init = find(RTLD_DEFAULT, "PMPI_Init");
+    const char *path = init && dladdr(init, &owner) ? owner.dli_fname : NULL;
+    void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    bool is = library && dlsym(library, "ompi_mpi_comm_world");
+    if (library)
+        dlclose(library);
+    dlerror();
+    if (!is)
+        gp_tracer_notice(
+            "MPI calls are not traced: gpuprof's wrappers are built for Open MPI, and "
+            "the program's MPI is not Open MPI but %s. GPU work and NCCL are not affected",
+            path ? path : "another");
+    return is;
+}
+
 bool gp_mpi_load(void)
 {
+    if (!is_open_mpi())
+        return false;
     bool found_all = true;
     gp_mpi.world = require("ompi_mpi_comm_world", &found_all);
     gp_mpi.null_communicator = require("ompi_mpi_comm_null", &found_all);
@@ -83,5 +111,7 @@ bool gp_mpi_load(void)
     gp_mpi.finished_request = require("ompi_request_empty", &found_all);
 #define LOAD(name) gp_mpi.name = require("PMPI_" #name, &found_all);
     GP_MPI_HELPERS(LOAD)
+    if (!found_all)
+        gp_tracer_notice("MPI calls are not traced: this release of Open MPI is not supported");
     return found_all;
 }

@@ -35,7 +35,7 @@ extern struct gp_mpi {
     MPI_Request finished_request; /* what a post returns if it has nothing left to do */
 } gp_mpi;
 
-/* Fills in gp_mpi. False if the job's MPI is not Open MPI. */
+/* Fills in gp_mpi. False, with a notice, if the job's MPI is not Open MPI. */
 bool gp_mpi_load(void);
 
 /* One wrapped function. */
@@ -48,8 +48,16 @@ struct gp_mpi_site {
 /* The function that the program would have called without us. */
 void *gp_mpi_next(struct gp_mpi_site *site);
 
-/* Opens a wrapper: declares `site`, and `next` as the function to pass the call to. */
+/* Whether this address is one of our wrappers, with no MPI behind it. */
+bool gp_mpi_is_unbacked(const void *address, const char *name);
+
+/* Opens a wrapper: declares `site`, and `next` as the function to pass the call to.
+ *
+ * It also gives the wrapper a version that is not the default. The loader binds calls to a
+ * library's first version even so, but dlsym() passes over it, and so a program that looks for MPI
+ * finds it only if it has it. */
 #define GP_MPI_SITE(function)                                                                      \
+    __asm__(".symver " #function ", " #function "@GPUPROF");                                       \
     static struct gp_mpi_site site = {.name = #function};                                          \
     __typeof__(&(function)) next = gp_mpi_next(&site)
 
