@@ -3,7 +3,7 @@ add_library(gp_aggregator STATIC
     import/spool.c
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
     timeline/members.c timeline/run.c timeline/source.c timeline/terms.c timeline/wall_map.c
-    timeline/world.c
+    timeline/attempts.c timeline/world.c
     analysis/bandwidth.c analysis/collectives.c analysis/exchanges.c analysis/findings.c
     analysis/meeting.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
     analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/work.c

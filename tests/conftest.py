@@ -7,6 +7,8 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.launching import network, nodes, torch  # noqa: E402, F401
+
 
 @pytest.fixture(autouse=True)
 def scratch(tmp_path, monkeypatch):

@@ -1,10 +1,10 @@
 """Jobs across two hosts, each a network namespace with a name and a clock of its own."""
 
-import os
 import shutil
 
 import pytest
 from pytest import approx
+from support.launching import ADDRESSES
 from support.product import (
     AGENT,
     GPUPROF,
@@ -18,7 +18,6 @@ from support.product import (
     wait_until,
 )
 
-ADDRESSES = "10.77.0.1", "10.77.0.2"
 STEPS = JOB, "steps", 30, 10, 3, 30
 
 # Stands in for ssh.
@@ -29,30 +28,16 @@ exec ip netns exec {space} unshare --uts --time --fork --monotonic 1000 sh -c "h
 
 
 @pytest.fixture
-def hosts(tmp_path, monkeypatch):
+def hosts(network, tmp_path, monkeypatch):
     """For each host, what to put before a command to run it there."""
-    spaces = [f"gpuprof-{os.getpid()}-{name}" for name in ("near", "far")]
-    if not shutil.which("ip") or run("ip", "netns", "add", spaces[0], status=None).returncode:
-        pytest.skip("cannot make a network namespace")
-    try:
-        run("ip", "netns", "add", spaces[1])
-        pair = "type", "veth", "peer", "name", "wire", "netns", spaces[1]
-        run("ip", "-n", spaces[0], "link", "add", "wire", *pair)
-        for space, address in zip(spaces, ADDRESSES, strict=True):
-            run("ip", "-n", space, "address", "add", f"{address}/24", "dev", "wire")
-            run("ip", "-n", space, "link", "set", "wire", "up")
-            run("ip", "-n", space, "link", "set", "lo", "up")
-        shell = tmp_path / "remote-shell"
-        shell.write_text(REMOTE_SHELL.format(space=spaces[1]))
-        shell.chmod(0o755)
-        monkeypatch.setenv("OMPI_MCA_plm_rsh_agent", str(shell))
-        monkeypatch.setenv("OMPI_MCA_btl", "self,tcp")
-        monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "wire")
-        monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
-        yield [["ip", "netns", "exec", space] for space in spaces]
-    finally:
-        for space in spaces:
-            run("ip", "netns", "delete", space, status=None)
+    shell = tmp_path / "remote-shell"
+    shell.write_text(REMOTE_SHELL.format(space=network[1]))
+    shell.chmod(0o755)
+    monkeypatch.setenv("OMPI_MCA_plm_rsh_agent", str(shell))
+    monkeypatch.setenv("OMPI_MCA_btl", "self,tcp")
+    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "wire")
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
+    return [["ip", "netns", "exec", space] for space in network]
 
 
 def launch(hosts, *agent_flags):

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "aggregator/timeline/attempts.h"
 #include "aggregator/timeline/dictionary.h"
 #include "aggregator/timeline/health.h"
 #include "aggregator/timeline/members.h"
@@ -38,6 +39,7 @@ static bool load_sources(struct gp_run *run, const char *folder, uint64_t refere
 static bool choose_attempt(struct gp_run *run, int64_t wanted, struct gp_error *err)
 {
     int64_t latest = 0;
+    gp_attempts_number(run);
     GP_EACH (source, run->sources)
         latest = GP_MAX(latest, source->attempt);
     run->attempt = wanted < 0 ? latest : wanted;
