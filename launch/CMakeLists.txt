@@ -4,3 +4,4 @@ target_compile_definitions(gpuprof-agent PRIVATE GP_PRIVATE_DIR="${GP_PRIVATE_DI
 target_link_libraries(gpuprof-agent PRIVATE gp_agent)
 set_target_properties(gpuprof-agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuprof-agent RUNTIME DESTINATION bin)
+install(DIRECTORY slurm DESTINATION share/gpuprof)
