@@ -63,8 +63,11 @@ static void tend_clocks(struct drainer *drainer)
     if (drainer->guests.sample_wanted)
         gp_prober_hurry(drainer->prober);
     drainer->guests.sample_wanted = false;
-    for (struct gp_clock_sample sample; gp_prober_take(drainer->prober, &sample);)
+    for (struct gp_clock_sample sample; gp_prober_take(drainer->prober, &sample);) {
         gp_guests_add_clock_sample(&drainer->guests, &sample);
+        drainer->guests.schedule.origin_ns =
+            sender->origin_ns + sample.low_ns + (sample.high_ns - sample.low_ns) / 2;
+    }
 }
 
 static void report_failure(struct drainer *drainer)
@@ -166,6 +169,7 @@ void gp_drainer_run(const struct gp_drainer_settings *settings)
         .sender = &drainer.sender,
         .spool = &drainer.spool,
         .notices = &drainer.notices,
+        .schedule = settings->job.schedule,
     };
 
     work(&drainer);

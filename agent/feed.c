@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/definitions.h"
+#include "agent/tallies.h"
 #include "proto/batch.h"
 #include "proto/clock.h"
 #include "proto/wire.h"
@@ -29,6 +30,10 @@ struct gp_feed {
     struct gp_definitions definitions;
     GP_ARRAY(struct gp_ring_work) work;
     GP_ARRAY(struct gp_call) calls;
+    GP_ARRAY(struct gp_range) ranges;
+    bool windowed;
+    struct gp_windows windows;
+    struct gp_tallies tallies;
     gp_bytes samples;         /* a Status message */
     uint64_t framed, refused; /* records: all that left the ring, and those the outbox refused */
     int64_t batch_due_ns, status_due_ns;
@@ -49,6 +54,8 @@ static void identify(struct gp_feed *feed, pid_t pid, const struct gp_job *job)
     identity.command = gp_wire_text(job->command);
     identity.label = gp_wire_text(job->label);
     identity.host_cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0;
+    identity.work_per_step = job->work_per_step;
+    identity.windowed = feed->windowed;
     gp_definitions_identify(&feed->definitions, &identity, &job->notices);
 }
 
@@ -75,6 +82,8 @@ bool gp_feed_open(int ring_fd, pid_t pid, const struct gp_job *job, struct gp_ou
         feed->lanes[id] = gp_ring_view(ring, lane_bytes, id);
     GP_RESERVE(feed->work, GP_FRAME_MAX_RECORDS);
     GP_RESERVE(feed->calls, GP_FRAME_MAX_RECORDS);
+    GP_RESERVE(feed->ranges, GP_FRAME_MAX_RECORDS);
+    feed->windowed = gp_schedule_has_windows(&job->schedule);
     identify(feed, pid, job);
     return true;
 }
@@ -87,6 +96,8 @@ void gp_feed_free(struct gp_feed *feed)
     gp_definitions_free(&feed->definitions);
     free(feed->work.items);
     free(feed->calls.items);
+    free(feed->ranges.items);
+    gp_tallies_free(&feed->tallies);
     free(feed->samples.items);
     free(feed);
 }
@@ -155,6 +166,8 @@ static void seal_work(struct gp_feed *feed)
             .shape = gp_definitions_shape(&feed->definitions, &work->shape),
             .bytes = work->bytes,
             .correlation = work->correlation,
+            .launch_ns = work->launch_ns,
+            .thread = work->thread,
         };
     }
     seal_batch(feed, GP_FRAME_WORK, records, feed->work.count);
@@ -169,10 +182,19 @@ static void seal_calls(struct gp_feed *feed)
     feed->calls.count = 0;
 }
 
+static void seal_ranges(struct gp_feed *feed)
+{
+    if (feed->ranges.count)
+        seal_batch(feed, GP_FRAME_RANGES, feed->ranges.items, feed->ranges.count);
+    feed->ranges.count = 0;
+}
+
 static void seal_status(struct gp_feed *feed, Gp__Status__State state)
 {
-    uint64_t overflowed =
-        feed->ring->lanes[GP_LANE_WORK].dropped + feed->ring->lanes[GP_LANE_CALLS].dropped;
+    uint64_t overflowed = 0;
+    for (enum gp_lane_id id = 0; id < GP_LANE_DEFINITIONS; id++)
+        overflowed += feed->ring->lanes[id].dropped;
+    gp_tallies_pack(&feed->tallies, &feed->samples);
     Gp__Status status = GP__STATUS__INIT;
     status.state = state;
     status.produced = feed->framed + overflowed;
@@ -183,21 +205,27 @@ static void seal_status(struct gp_feed *feed, Gp__Status__State state)
         feed->samples.count = 0;
 }
 
-/* At most one lap of each lane, so that a job that fills it as fast as we empty it cannot keep us
- * from sending. */
+/* Takes records for at most one lap of the lane, so that a job that fills it as fast as we empty it
+ * cannot keep us from sending. */
+#define EACH_POPPED(record, view)                                                                  \
+    for (size_t left = (view)->size / sizeof(record);                                              \
+         left && gp_lane_pop(view, &(record), sizeof(record)); left--)
+
 static void empty_lanes(struct gp_feed *feed)
 {
-    const struct gp_lane_view *lane = &feed->lanes[GP_LANE_CALLS];
-    for (size_t left = lane->size / sizeof(struct gp_call);
-         left && gp_lane_pop(lane, &feed->calls.items[feed->calls.count], sizeof(struct gp_call));
-         left--)
-        if (++feed->calls.count == GP_FRAME_MAX_RECORDS)
+    struct gp_call call;
+    EACH_POPPED (call, &feed->lanes[GP_LANE_CALLS]) {
+        if (feed->windowed && call.op)
+            gp_tallies_add(&feed->tallies, &call);
+        if (!(call.flags & GP_RING_CALL_UNWANTED))
+            feed->calls.items[feed->calls.count++] = call;
+        if (feed->calls.count == GP_FRAME_MAX_RECORDS)
             seal_calls(feed);
-    lane = &feed->lanes[GP_LANE_WORK];
-    for (size_t left = lane->size / sizeof(struct gp_ring_work);
-         left &&
-         gp_lane_pop(lane, &feed->work.items[feed->work.count], sizeof(struct gp_ring_work));
-         left--)
+    }
+    EACH_POPPED (feed->ranges.items[feed->ranges.count], &feed->lanes[GP_LANE_RANGES])
+        if (++feed->ranges.count == GP_FRAME_MAX_RECORDS)
+            seal_ranges(feed);
+    EACH_POPPED (feed->work.items[feed->work.count], &feed->lanes[GP_LANE_WORK])
         if (++feed->work.count == GP_FRAME_MAX_RECORDS)
             seal_work(feed);
 }
@@ -205,8 +233,17 @@ static void empty_lanes(struct gp_feed *feed)
 static void seal_all(struct gp_feed *feed)
 {
     seal_calls(feed);
+    seal_ranges(feed);
     seal_work(feed);
     seal_definitions(feed);
+}
+
+void gp_feed_follow(struct gp_feed *feed, const struct gp_schedule *schedule, int64_t now_ns)
+{
+    struct gp_schedule own = *schedule;
+    own.origin_ns += feed->shift_ns;
+    gp_windows_follow(&feed->windows, &own, now_ns + feed->shift_ns, feed->ring,
+                      &feed->definitions.packed);
 }
 
 void gp_feed_drain(struct gp_feed *feed)

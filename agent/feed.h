@@ -6,11 +6,14 @@
 
 #include "agent/outbox.h"
 #include "agent/samples.h"
+#include "agent/windows.h"
 
 /* What all of an agent's sources say about themselves. */
 struct gp_job {
     const char *command, *label; /* may be NULL */
     gp_strings notices;          /* for the report to pass on */
+    int64_t work_per_step;
+    struct gp_schedule schedule;
 };
 
 struct gp_feed;
@@ -20,6 +23,9 @@ GP_NODISCARD bool gp_feed_open(int ring, pid_t pid, const struct gp_job *job,
                                struct gp_outbox *outbox, struct gp_feed **out,
                                struct gp_error *err);
 void gp_feed_free(struct gp_feed *feed); /* accepts NULL */
+
+/* Tells the tracer whether it is wanted, and notes the windows that have opened or closed. */
+void gp_feed_follow(struct gp_feed *feed, const struct gp_schedule *schedule, int64_t now_ns);
 
 /* Empties the ring, and makes the frames that are full or due. */
 void gp_feed_drain(struct gp_feed *feed);

@@ -111,6 +111,9 @@ static void drain(struct gp_guests *guests, struct gp_guest *guest, bool program
     }
     bool finished = guest->ended_ns && (guests->latest_clock.low_at_ns > guest->ended_ns ||
                                         gp_clock_now() - guest->ended_ns > FINAL_SAMPLE_WAIT_NS);
+    if (!guest->ended_ns || finished)
+        gp_feed_follow(guest->feed, &guests->schedule,
+                       guest->ended_ns ? guest->ended_ns : gp_clock_now());
     if (finished)
         gp_feed_finish(guest->feed);
     else

@@ -13,13 +13,14 @@ struct gp_guest {
     int64_t ended_ns;         /* 0 while it runs */
 };
 
-/* The caller sets the first five. */
+/* The caller sets the first six. */
 struct gp_guests {
     int listener;
     const struct gp_job *job;
     struct gp_sender *sender;
     struct gp_spool *spool;
-    gp_strings *notices; /* gains what the user should be told */
+    gp_strings *notices;         /* gains what the user should be told */
+    struct gp_schedule schedule; /* the caller keeps its origin up to date */
 
     GP_ARRAY(struct gp_guest) all;
     struct gp_wall_watch wall;

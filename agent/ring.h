@@ -18,21 +18,26 @@
 #include "agent/ranks.h"
 #include "proto/record.h"
 
-/* How the agent tells the tracer where it listens, and how large a ring to make. */
+/* How the agent tells the tracer where it listens, how large a ring to make, that the first window
+ * is still to come, and which NCCL plugin the user had chosen. */
 #define GP_RING_SOCKET_VARIABLE "GPUPROF_TRACER_SOCKET"
 #define GP_RING_SIZE_VARIABLE "GPUPROF_TRACER_LANE_BYTES"
+#define GP_RING_WAIT_VARIABLE "GPUPROF_TRACER_WAITS"
+#define GP_RING_PLUGIN_VARIABLE "GPUPROF_TRACER_NEXT_PLUGIN"
 
-#define GP_RING_MAGIC UINT64_C(0x3130676e69727067) /* changes with the layout */
+#define GP_RING_MAGIC UINT64_C(0x3230676e69727067) /* changes with the layout */
 
 enum {
     GP_RING_DEFINITION_LANE_BYTES = 4 << 20,
     GP_RING_MAX_TEXT_BYTES = 64 << 10,
+    GP_RING_CALL_UNWANTED = 1 << 30, /* a flag: between windows, a call is only counted */
 };
 
 /* Definitions have a lane to themselves, so that a flood of records cannot crowd them out. */
 enum gp_lane_id {
     GP_LANE_WORK,        /* struct gp_ring_work */
     GP_LANE_CALLS,       /* struct gp_call */
+    GP_LANE_RANGES,      /* struct gp_range */
     GP_LANE_DEFINITIONS, /* struct gp_ring_definition, then its payload */
     GP_LANE_COUNT,
 };
@@ -45,18 +50,25 @@ struct gp_lane {
 
 struct gp_ring {
     uint64_t magic;
-    uint64_t lane_bytes; /* of each of the two record lanes */
+    uint64_t lane_bytes; /* of each lane of records */
     int64_t start_ns;
     int64_t namespace_offset_ns;
     struct gp_rank rank;
     atomic_bool closed; /* the process ran its exit handlers */
+
+    /* From the agent: nothing is wanted that starts after this. INT64_MAX around a window. */
+    _Atomic int64_t wanted_until_ns;
+    /* From the tracer: GPU work has been traced since this time or, if it is negative, has not been
+     * since minus it. 0 in a process without CUPTI. */
+    _Atomic int64_t gpu_since_ns;
+
     struct gp_lane lanes[GP_LANE_COUNT];
     unsigned char data[];
 };
 
 struct gp_ring_work {
-    int64_t start_ns, end_ns, bytes;
-    uint32_t correlation;
+    int64_t start_ns, end_ns, bytes, correlation, launch_ns;
+    uint32_t thread;
     struct gp_shape shape;
 };
 
@@ -77,7 +89,7 @@ struct gp_ring_device {
 
 struct gp_ring_communicator {
     uint64_t hash;
-    uint32_t library, size, rank, nodes;
+    uint32_t library, size, rank, nodes; /* as in gpuprof.proto */
     char name[64];
 };
 
@@ -90,7 +102,8 @@ struct gp_lane_view {
 
 static inline size_t gp_ring_bytes(size_t lane_bytes)
 {
-    return sizeof(struct gp_ring) + 2 * lane_bytes + GP_RING_DEFINITION_LANE_BYTES;
+    return sizeof(struct gp_ring) + GP_LANE_DEFINITIONS * lane_bytes +
+           GP_RING_DEFINITION_LANE_BYTES;
 }
 
 static inline struct gp_lane_view gp_ring_view(struct gp_ring *ring, size_t lane_bytes,

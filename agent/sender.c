@@ -86,6 +86,7 @@ static void take_reply(struct gp_sender *sender, const Gp__Reply *reply)
         gp_fail(&sender->failure, "the aggregator %.*s", (int)reply->refusal.len,
                 reply->refusal.data);
     sender->reached = true;
+    sender->origin_ns = reply->origin_ns;
     sender->dismissed |= reply->farewell;
     sender->last |= reply->last;
     sender->unanswered -= sender->unanswered > 0;

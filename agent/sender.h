@@ -14,6 +14,7 @@ struct gp_sender {
     bool reached;            /* the aggregator has answered at `address` */
     bool dismissed, last;    /* it has seen us leave; and we were the last to */
     int64_t progress_ns;     /* when it last took something */
+    int64_t origin_ns;       /* the run's start, on its clock; 0 until it is reached */
     struct gp_error failure; /* the latest; empty if there was none */
 
     uint64_t agent;

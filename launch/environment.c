@@ -9,10 +9,6 @@
 
 #define TRACER "libgpuprof-tracer.so"
 
-enum {
-    NCCL_MAX_PLUGIN_PATH = 250
-};
-
 static void put_first(gp_strings *settings, const char *name, const char *value)
 {
     const char *before = getenv(name);
@@ -26,10 +22,19 @@ static void put_first(gp_strings *settings, const char *name, const char *value)
 static void displace(gp_strings *settings, gp_strings *notices, const char *name, const char *value)
 {
     const char *before = getenv(name);
-    if (before && *before && !strstr(before, TRACER) && strcmp(before, "none") != 0)
+    if (before && *before && !strstr(before, TRACER))
         gp_strings_add(notices, "%s named %s, which is not loaded: gpuprof has taken its place",
                        name, before);
     gp_strings_add(settings, "%s=%s", name, value);
+}
+
+/* NCCL 2.27.3 takes no path. The bare name finds the copy that CUDA has loaded by then. */
+static void chain_plugin(gp_strings *settings)
+{
+    const char *before = getenv("NCCL_PROFILER_PLUGIN");
+    if (before && !strstr(before, TRACER))
+        gp_strings_add(settings, GP_RING_PLUGIN_VARIABLE "=%s", before);
+    gp_strings_add(settings, "NCCL_PROFILER_PLUGIN=" TRACER);
 }
 
 /* The loader splits LD_PRELOAD at spaces and colons, and LD_LIBRARY_PATH at colons and semicolons.
@@ -49,20 +54,21 @@ static void preload(gp_strings *settings, gp_strings *notices, const char *folde
     put_first(settings, "ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
-bool gp_environment_plan(const char *socket_name, int64_t ring_bytes, gp_strings *settings,
-                         gp_strings *notices, struct gp_error *err)
+bool gp_environment_plan(const char *socket_name, int64_t ring_bytes, bool waits,
+                         gp_strings *settings, gp_strings *notices, struct gp_error *err)
 {
     char *folder = gp_file_beside_program("../" GP_PRIVATE_DIR);
     char *path = gp_format("%s/" TRACER, folder);
     bool ok = access(path, R_OK) == 0 || gp_fail(err, "cannot read %s: %s", path, strerror(errno));
     if (ok) {
         gp_strings_add(settings, GP_RING_SOCKET_VARIABLE "=%s", socket_name);
-        gp_strings_add(settings, GP_RING_SIZE_VARIABLE "=%" PRId64, ring_bytes / 2);
+        gp_strings_add(settings, GP_RING_SIZE_VARIABLE "=%" PRId64,
+                       ring_bytes / GP_LANE_DEFINITIONS);
+        gp_strings_add(settings, GP_RING_WAIT_VARIABLE "=%d", waits);
         preload(settings, notices, folder, path);
         displace(settings, notices, "CUDA_INJECTION64_PATH", path);
-        /* The bare name finds the copy that is preloaded. */
-        displace(settings, notices, "NCCL_PROFILER_PLUGIN",
-                 strlen(path) > NCCL_MAX_PLUGIN_PATH ? TRACER : path);
+        displace(settings, notices, "NVTX_INJECTION64_PATH", path);
+        chain_plugin(settings);
     }
     free(path);
     free(folder);

@@ -5,8 +5,9 @@
 #include "proto/array.h"
 
 /* Plans the settings, each "NAME=value", without making them. `notices` gains anything of the
- * user's that they displace. Fails if the tracer is missing. */
-GP_NODISCARD bool gp_environment_plan(const char *socket_name, int64_t ring_bytes,
+ * user's that they displace. If the tracer `waits`, it starts with tracing off. Fails if the
+ * tracer is missing. */
+GP_NODISCARD bool gp_environment_plan(const char *socket_name, int64_t ring_bytes, bool waits,
                                       gp_strings *settings, gp_strings *notices,
                                       struct gp_error *err);
 

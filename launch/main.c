@@ -19,21 +19,44 @@ enum {
 
 struct options {
     const char *output, *label, *aggregator, *key, *spool_dir;
-    int64_t spool_mib, ring_mib;
+    int64_t spool_mib, ring_mib, work_per_step;
+    struct gp_schedule schedule;
     bool no_summary;
     char **program;
 };
 
+/* Takes -1 for an option that was not given, and leaves 0. */
+static bool check_schedule(struct gp_schedule *schedule, struct gp_error *err)
+{
+    if (schedule->duration_ns == 0)
+        return gp_misuse(err, "--duration must be more than 0");
+    if (schedule->every_ns >= 0 && schedule->duration_ns < 0)
+        return gp_misuse(err, "--every needs --duration, the length of each window");
+    if (schedule->every_ns >= 0 && schedule->every_ns <= schedule->duration_ns)
+        return gp_misuse(err, "--every counts from the start of one window to the start of the "
+                              "next, so it must be more than --duration");
+    schedule->duration_ns = GP_MAX(schedule->duration_ns, 0);
+    schedule->every_ns = GP_MAX(schedule->every_ns, 0);
+    return true;
+}
+
 static bool parse(int argc, char **argv, struct options *o, struct gp_error *err)
 {
-    *o = (struct options){.spool_mib = 1024, .ring_mib = 16};
+    *o = (struct options){
+        .spool_mib = 1024, .ring_mib = 24, .schedule = {gp_clock_now(), 0, -1, -1}};
     const struct gp_option table[] = {
         {"output", 'o', "RUN", "the run folder (default: gpuprof-JOB)", .text = &o->output},
         {"label", 0, "TEXT", "a name for the run, shown in its report", .text = &o->label},
+        {"work-per-step", 0, "N", "samples or tokens in one step of the whole job, for throughput",
+         .number = &o->work_per_step, .least = 1, .most = INT64_C(1) << 53},
+        {"delay", 0, "S", "start tracing so many seconds after the job starts",
+         .duration_ns = &o->schedule.delay_ns},
+        {"duration", 0, "S", "trace for so long", .duration_ns = &o->schedule.duration_ns},
+        {"every", 0, "S", "and start again at this interval", .duration_ns = &o->schedule.every_ns},
         {"aggregator", 0, "HOST:PORT", "send to this `gpuprof collect`", .text = &o->aggregator},
         {"key", 0, "FILE", "that aggregator's key", .text = &o->key},
         {"no-summary", 0, NULL, "do not analyse the run at exit", .flag = &o->no_summary},
-        {"ring-mib", 0, "N", "shared memory for a process's records (default: 16)",
+        {"ring-mib", 0, "N", "shared memory for a process's records (default: 24)",
          .number = &o->ring_mib, .least = 1, .most = 2048},
         {"spool-dir", 0, "DIR", "where undelivered records wait (default: $TMPDIR or /tmp)",
          .text = &o->spool_dir},
@@ -55,6 +78,8 @@ static bool parse(int argc, char **argv, struct options *o, struct gp_error *err
     o->program = argv + first;
     if (first >= argc)
         return gp_misuse(err, "name a program to run; see gpuprof-agent --help");
+    if (!check_schedule(&o->schedule, err))
+        return false;
     if (!o->aggregator != !o->key)
         return gp_misuse(err, "--aggregator and --key go together");
     if (o->aggregator && o->output)
@@ -92,7 +117,10 @@ static bool start_drainer(const struct options *options, int *socket, gp_strings
                                        .key = options->key};
     struct gp_drainer_settings settings = {
         .listener = gp_guests_listen(name),
-        .job = {.command = command, .label = options->label},
+        .job = {.command = command,
+                .label = options->label,
+                .work_per_step = options->work_per_step,
+                .schedule = options->schedule},
         .expected_agents = rendezvous.launcher.agents,
         .spool_parent = options->spool_dir ? options->spool_dir : gp_file_borrow_temporary_folder(),
         .spool_limit_bytes = (size_t)options->spool_mib << 20,
@@ -106,8 +134,9 @@ static bool start_drainer(const struct options *options, int *socket, gp_strings
     *socket = ends[0];
     settings.wrapper = ends[1];
     ok = ok &&
-         gp_environment_plan(name, options->ring_mib << 20, environment, &settings.job.notices,
-                             err) &&
+         gp_environment_plan(name, options->ring_mib << 20,
+                             !gp_schedule_wants(&options->schedule, gp_clock_now()), environment,
+                             &settings.job.notices, err) &&
          (gp_detach_run(drain, &settings, settings.listener, settings.wrapper) ||
           gp_fail(err, "cannot start the drainer: %s", strerror(errno)));
     GP_EACH (notice, settings.job.notices)

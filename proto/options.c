@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "proto/clock.h"
+
 enum {
     MAX_OPTIONS = 32,
     VERSION = 256,
@@ -30,6 +32,24 @@ static void print_help(const struct gp_command_line *line)
         puts("\nEach option is also a variable: --ring-mib is GPUPROF_RING_MIB, and so on.");
 }
 
+static bool set_duration(const struct gp_option *option, const char *value, struct gp_error *err)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"", 1}, {"ms", 1e-3}, {"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}};
+    char *unit;
+    double count = strtod(value, &unit);
+    for (size_t i = 0; unit != value && i < GP_COUNT(units); i++) {
+        double seconds = count * units[i].seconds;
+        if (strcmp(unit, units[i].name) == 0 && seconds >= 0 && seconds < 1e9) {
+            *option->duration_ns = (int64_t)(seconds * (double)GP_SECOND + 0.5);
+            return true;
+        }
+    }
+    return gp_misuse(err, "'%s' is not a length of time, such as 30, 0.5, 10m or 2h", value);
+}
+
 static bool set(const struct gp_option *option, const char *value, struct gp_error *err)
 {
     if (option->flag) {
@@ -43,6 +63,8 @@ static bool set(const struct gp_option *option, const char *value, struct gp_err
         *option->text = value;
         return true;
     }
+    if (option->duration_ns)
+        return set_duration(option, value, err);
     char *end;
     errno = 0;
     *option->number = strtoll(value, &end, 10);

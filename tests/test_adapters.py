@@ -1,46 +1,16 @@
 """The real tracer, agents and aggregator, behind stand-ins for the driver, CUPTI and NCCL."""
 
 import shutil
-import sys
-import time
 
 import pytest
 from pytest import approx
-from seam.tape import DTOD, DTOH, HTOD, MS, PAGEABLE, Tape
-from support.product import BUILD, MPIRUN, ROOT, blamed, counts, profile, report, run, warned
+from seam.playing import FLOATS, job, needs_seam, replay, replayer, save
+from seam.tape import DTOD, DTOH, HTOD, MS, PAGEABLE
+from support.product import BUILD, MPIRUN, ROOT, blamed, counts, run, warned
 from support.trainer import TAPED, allreduces_in, kernels_in
 
 RECORDED = ROOT / "tests/seam/tapes"
-FLOATS = "ncclFloat32"
-
-pytestmark = pytest.mark.skipif(
-    not (BUILD / "tests/libcupti.so.13").exists(), reason="built without the CUDA toolkit"
-)
-
-
-def replayer(tapes):
-    """The work begins once the ranks are likely to have started."""
-    start_ns = time.time_ns() + 10**9
-    return [sys.executable, ROOT / "tests/seam/replay.py", BUILD / "tests", tapes, start_ns]
-
-
-def save(tapes, folder):
-    folder.mkdir()
-    for rank, tape in enumerate(tapes):
-        tape.save(folder / f"{rank}.jsonl")
-    return folder
-
-
-def replay(folder, tapes, *flags, agent=()):
-    if isinstance(tapes, list):
-        tapes = save(tapes, folder.with_name("tapes"))
-    ranks = len(list(tapes.iterdir()))
-    profile(folder, ranks, "--label", "replayed tape", *agent, *replayer(tapes), *flags)
-    return report(folder)
-
-
-def job(ranks):
-    return [Tape(rank, ranks) for rank in range(ranks)]
+pytestmark = needs_seam
 
 
 def test_synchronisation_is_not_work(folder):
@@ -78,7 +48,7 @@ def test_copies_by_link(folder):
     }
 
 
-@pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_a_collective_is_timed_by_its_kernel_and_described_by_nccl(folder, version):
     tapes = job(4)
     for rank, tape in enumerate(tapes):
@@ -92,7 +62,8 @@ def test_a_collective_is_timed_by_its_kernel_and_described_by_nccl(folder, versi
     assert blamed(result) == [(3, "host")]
 
 
-def test_sizes_follow_nccl_tests(folder):
+@pytest.mark.parametrize("version", [2, 5])
+def test_sizes_follow_nccl_tests(folder, version):
     tapes = job(4)
     for tape in tapes:
         tape.group(0, 1, ("AllGather", 1000, "ncclInt8"))
@@ -103,7 +74,7 @@ def test_sizes_follow_nccl_tests(folder):
         tape.group(
             5, 6, *[(way, 100, FLOATS, peer) for way in ("Send", "Recv") for peer in range(4)]
         )
-    result = replay(folder, tapes)
+    result = replay(folder, tapes, "--version", version)
     sizes = {"allgather": 4000, "reducescatter": 8000, "broadcast": 1000, "reduce": 1000}
     sizes |= {"allreduce": 7_340_032, "alltoall": 1600}
     assert counts(result) == {(op, 4, size): 1 for op, size in sizes.items()}
@@ -154,7 +125,7 @@ def test_the_recorder_writes_tapes_that_replay(folder, tmp_path):
     assert (kernels_in(result), result["copies"][0]["bytes"]) == ({"gemm": 2, "nccl": 4}, 128)
 
 
-@pytest.mark.parametrize("version", [4, 5])
+@pytest.mark.parametrize("version", [2, 3, 4, 5, 6])
 def test_tapes_recorded_on_a_gpu(folder, version):
     result = replay(folder, RECORDED, "--version", version)
     assert kernels_in(result) == TAPED.kernels(ranks=2)

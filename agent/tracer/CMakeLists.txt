@@ -2,7 +2,8 @@
 add_library(gpuprof-tracer SHARED
     ids.c lookup.c tracer.c
     mpi/calls.c mpi/collectives.c mpi/communicators.c mpi/library.c mpi/messages.c mpi/requests.c
-    mpi/unmatched.c mpi/weak.c)
+    mpi/unmatched.c mpi/weak.c
+    nvtx/injection.c nvtx/ranges.c)
 target_include_directories(gpuprof-tracer SYSTEM PRIVATE ${MPI_C_INCLUDE_DIRS})
 target_link_libraries(gpuprof-tracer PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
@@ -16,7 +17,10 @@ set_target_properties(gpuprof-tracer PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GP_PRIVATE_DIR})
 
 if(GP_HAVE_CUPTI)
-    target_sources(gpuprof-tracer PRIVATE buffers.c cupti.c cupti_library.c devices.c nccl.c)
+    target_sources(gpuprof-tracer PRIVATE
+        cuda/activity.c cuda/buffers.c cuda/callbacks.c cuda/control.c cuda/devices.c cuda/graphs.c
+        cuda/launches.c cuda/library.c cuda/quiet.c cuda/rivals.c
+        nccl/chain.c nccl/operations.c nccl/plans.c nccl/plugin.c)
     target_include_directories(gpuprof-tracer SYSTEM PRIVATE ${GP_CUPTI_INCLUDE_DIRS})
     get_filename_component(cupti_folder ${CUPTI_LIBRARY} DIRECTORY)
     target_compile_definitions(gpuprof-tracer PRIVATE GP_CUPTI_FOLDER="${cupti_folder}")

@@ -5,24 +5,42 @@
 #include "agent/tracer/tracer.h"
 #include "proto/hash.h"
 
-uint32_t gp_tracer_name(const char *text)
+enum {
+    MAX_LABELS = 1 << 16
+};
+
+/* A new name takes one from *allowance. */
+static uint32_t intern(const char *text, size_t length, size_t *allowance)
 {
     /* Keyed by content: CUPTI may reuse a name's address once its module is unloaded. */
     static struct gp_lookup names = {.value_bytes = sizeof(uint64_t)};
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static uint32_t defined;
-    if (!text || !gp_tracer_active())
+    if (!gp_tracer_active())
         return 0;
-    size_t length = strnlen(text, GP_RING_MAX_TEXT_BYTES);
     uint64_t key = gp_hash_bytes(0, text, length);
 
     pthread_mutex_lock(&lock);
-    uint64_t *id = gp_lookup_get(&names, key);
-    if (id && !*id && gp_tracer_define(GP_DEFINE_NAME, defined + 1, text, length))
+    uint64_t *id = *allowance ? gp_lookup_get(&names, key) : gp_lookup_find(&names, key);
+    if (id && !*id && *allowance && gp_tracer_define(GP_DEFINE_NAME, defined + 1, text, length)) {
         *id = ++defined;
+        --*allowance;
+    }
     uint32_t result = id ? (uint32_t)*id : 0;
     pthread_mutex_unlock(&lock);
     return result;
+}
+
+uint32_t gp_tracer_name(const char *text)
+{
+    static size_t allowance = SIZE_MAX;
+    return text ? intern(text, strnlen(text, GP_RING_MAX_TEXT_BYTES), &allowance) : 0;
+}
+
+uint32_t gp_tracer_label(const char *text, size_t length)
+{
+    static size_t allowance = MAX_LABELS;
+    return intern(text, length, &allowance);
 }
 
 void gp_tracer_open(struct gp_tracer_communicator *communicator)

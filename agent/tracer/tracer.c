@@ -15,6 +15,7 @@
 static struct gp_ring *_Atomic ring;
 static struct gp_lane_view views[GP_LANE_COUNT];
 static pthread_mutex_t locks[GP_LANE_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
+                                               PTHREAD_MUTEX_INITIALIZER,
                                                PTHREAD_MUTEX_INITIALIZER};
 
 /* Stays open and silent. Its closing tells the agent that the process is gone. */
@@ -78,6 +79,7 @@ static struct gp_ring *offer_ring(size_t lane_bytes)
         made->start_ns = gp_clock_now();
         made->namespace_offset_ns = gp_clock_namespace_offset();
         made->rank = gp_rank_from_environment();
+        made->wanted_until_ns = gp_rank_variable(GP_RING_WAIT_VARIABLE) > 0 ? 0 : INT64_MAX;
     }
     if (!greet(memory, error) && made) {
         munmap(made, gp_ring_bytes(lane_bytes));
@@ -136,6 +138,11 @@ bool gp_tracer_active(void)
     return atomic_load_explicit(&ring, memory_order_acquire) != NULL;
 }
 
+int64_t gp_tracer_start(void)
+{
+    return gp_tracer_active() ? ring->start_ns : 0;
+}
+
 /* Runs after every atexit() handler, and so after CUPTI's last flush. */
 __attribute__((destructor)) static void mark_closed(void)
 {
@@ -166,11 +173,38 @@ void gp_tracer_work(const struct gp_ring_work *work)
         gp_tracer_drop(GP_LANE_WORK, 1);
 }
 
+int64_t gp_tracer_wanted_until(void)
+{
+    return gp_tracer_active() ? atomic_load_explicit(&ring->wanted_until_ns, memory_order_relaxed)
+                              : 0;
+}
+
+void gp_tracer_mark_gpu(bool traced, int64_t since_ns)
+{
+    if (gp_tracer_active())
+        ring->gpu_since_ns = traced ? since_ns : -since_ns;
+}
+
 void gp_tracer_call(const struct gp_call *call)
 {
+    struct gp_call unwanted;
+    if (call->start_ns > gp_tracer_wanted_until() && call->role < GP_ROLE_BEGIN) {
+        if (!call->op)
+            return;
+        unwanted = *call;
+        unwanted.flags |= GP_RING_CALL_UNWANTED;
+        call = &unwanted;
+    }
     /* An operation whose communicator could not be defined would be of no use. */
     if ((call->op && !call->communicator) || !push(GP_LANE_CALLS, call, sizeof *call, NULL, 0))
         gp_tracer_drop(GP_LANE_CALLS, 1);
+}
+
+void gp_tracer_range(const struct gp_range *range)
+{
+    if (range->start_ns <= gp_tracer_wanted_until() &&
+        !push(GP_LANE_RANGES, range, sizeof *range, NULL, 0))
+        gp_tracer_drop(GP_LANE_RANGES, 1);
 }
 
 bool gp_tracer_define(enum gp_definition_kind kind, uint32_t id, const void *payload, size_t size)

@@ -13,11 +13,17 @@
  * does anything until this has succeeded. */
 bool gp_tracer_attach(void);
 bool gp_tracer_active(void);
+int64_t gp_tracer_start(void); /* when it joined */
 
 /* These count a record that does not fit as dropped. */
 void gp_tracer_work(const struct gp_ring_work *work);
 void gp_tracer_call(const struct gp_call *call);
+void gp_tracer_range(const struct gp_range *range);
 void gp_tracer_drop(enum gp_lane_id lane, uint64_t records);
+
+/* The two fields of the ring that windows are made of. */
+int64_t gp_tracer_wanted_until(void);
+void gp_tracer_mark_gpu(bool traced, int64_t since_ns);
 
 /* False if it does not fit now; the caller tries again when it next needs it. */
 bool gp_tracer_define(enum gp_definition_kind kind, uint32_t id, const void *payload, size_t size);
@@ -25,8 +31,18 @@ bool gp_tracer_define(enum gp_definition_kind kind, uint32_t id, const void *pay
 /* Tells the user, at once and in the report, of something that is not being traced. */
 __attribute__((format(printf, 1, 2))) void gp_tracer_notice(const char *format, ...);
 
+#define GP_NOTICE_ONCE(...)                                                                        \
+    do {                                                                                           \
+        static atomic_flag told = ATOMIC_FLAG_INIT;                                                \
+        if (!atomic_flag_test_and_set(&told))                                                      \
+            gp_tracer_notice(__VA_ARGS__);                                                         \
+    } while (0)
+
 /* The id of a name; 0 for NULL, or if the name cannot be defined now. */
 uint32_t gp_tracer_name(const char *text);
+
+/* The same, for names that a program may make without end: these share a bounded allowance. */
+uint32_t gp_tracer_label(const char *text, size_t length);
 
 uint32_t gp_tracer_thread(void);
 

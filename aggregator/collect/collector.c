@@ -144,6 +144,7 @@ static void serve(struct collector *collector, const struct gp_peer *peer,
     if (request->frames.len)
         take_frames(collector, request, &reply);
     reply.farewell = request->leaving;
+    reply.origin_ns = collector->roster.first_heard_ns;
     reply.last = request->leaving && gp_roster_is_finished(&collector->roster, now_ns);
     if (reply.last) {
         close_folder(collector); /* before the agent sends its user to read it */

@@ -6,14 +6,31 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* The driver's calls. Their ids are not the real ones, so a client must ask for their names. */
+static const char *const names[] = {
+    NULL,
+    "cuLaunchKernelEx",
+    "cuLaunchHostFunc",
+    "cuGraphLaunch",
+    "cuGraphInstantiateWithFlags",
+    "cuGraphExecDestroy",
+    "cuGraphExecUpdate_v2",
+    "cuStreamBeginCapture_v2",
+    "cuStreamEndCapture",
+    "cuStreamSynchronize",
+};
+
 enum {
-    SLOT_BYTES = 256 /* for a record of any kind */
+    CALLS = sizeof names / sizeof *names,
+    SLOT_BYTES = 256, /* for a record of any kind */
 };
 
 static CUpti_CallbackFunc on_call;
 static CUpti_BuffersCallbackRequestFunc on_request;
 static CUpti_BuffersCallbackCompleteFunc on_complete;
-static bool launches_wanted, kinds_wanted[CUPTI_ACTIVITY_KIND_COUNT];
+static _Atomic bool calls_wanted[CALLS], nodes_wanted, kinds_wanted[CUPTI_ACTIVITY_KIND_COUNT];
+static _Atomic bool taken;
+static _Atomic int detachments;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *current;
@@ -34,8 +51,47 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
                                 CUpti_CallbackDomain domain, CUpti_CallbackId cbid)
 {
     (void)subscriber;
-    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid == CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx)
-        launches_wanted = enable;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API && cbid < CALLS)
+        calls_wanted[cbid] = enable;
+    else if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+        nodes_wanted = enable;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t cbid, const char **name)
+{
+    if (domain != CUPTI_CB_DOMAIN_DRIVER_API || !cbid || cbid >= CALLS)
+        return CUPTI_ERROR_INVALID_PARAMETER;
+    *name = names[cbid];
+    return CUPTI_SUCCESS;
+}
+
+/* It forgets its client, and the buffer that it holds. */
+CUptiResult cuptiFinalize(void)
+{
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < CALLS; i++)
+        calls_wanted[i] = false;
+    for (size_t i = 0; i < CUPTI_ACTIVITY_KIND_COUNT; i++)
+        kinds_wanted[i] = false;
+    nodes_wanted = false;
+    on_call = NULL;
+    current = NULL;
+    used = 0;
+    detachments++;
+    pthread_mutex_unlock(&lock);
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetVersion(uint32_t *version)
+{
+    *version = CUPTI_API_VERSION;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetGraphNodeId(CUgraphNode node, uint64_t *nodeId)
+{
+    *nodeId = *(const uint64_t *)node;
     return CUPTI_SUCCESS;
 }
 
@@ -63,6 +119,12 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
     /* Another client may turn this one on, so it is always delivered. */
     kinds_wanted[kind] = kinds_wanted[CUPTI_ACTIVITY_KIND_SYNCHRONIZATION] = true;
+    return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
+{
+    kinds_wanted[kind] = false;
     return CUPTI_SUCCESS;
 }
 
@@ -101,17 +163,47 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     return CUPTI_SUCCESS;
 }
 
-void seam_launch(uint32_t correlation)
+void seam_call(const char *name, int site, uint32_t correlation, const char *kernel,
+               const void *parameters)
 {
-    CUpti_CallbackData data = {.correlationId = correlation};
-    for (data.callbackSite = CUPTI_API_ENTER;
-         launches_wanted && data.callbackSite <= CUPTI_API_EXIT; data.callbackSite++)
-        on_call(NULL, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx, &data);
+    CUpti_CallbackData data = {
+        .callbackSite = (CUpti_ApiCallbackSite)site,
+        .functionParams = parameters,
+        .functionReturnValue = &(CUresult){CUDA_SUCCESS},
+        .symbolName = kernel,
+        .correlationId = correlation,
+    };
+    for (uint32_t id = 1; id < CALLS; id++)
+        if (calls_wanted[id] && strcmp(names[id], name) == 0)
+            on_call(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+}
+
+/* A graph's node is made, or cloned from an original. */
+void seam_node(uint64_t node, uint64_t original)
+{
+    CUpti_GraphData graph = {.node = (CUgraphNode)&node, .originalNode = (CUgraphNode)&original};
+    if (nodes_wanted)
+        on_call(NULL, CUPTI_CB_DOMAIN_RESOURCE,
+                original ? CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED
+                         : CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                &(CUpti_ResourceData){.resourceDescriptor = &graph});
+}
+
+/* Another profiler registers its own buffer callbacks. */
+void seam_take_records(void)
+{
+    cuptiActivityFlushAll(0);
+    taken = true;
+}
+
+int seam_count_detachments(void)
+{
+    return detachments;
 }
 
 void seam_record(const CUpti_Activity *record, size_t size)
 {
-    if (!kinds_wanted[record->kind])
+    if (!kinds_wanted[record->kind] || taken)
         return;
     pthread_mutex_lock(&lock);
     if (!current)

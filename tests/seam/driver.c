@@ -28,3 +28,21 @@ CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
     snprintf(pciBusId, (size_t)len, "0000:%02x:00.0", dev);
     return CUDA_SUCCESS;
 }
+
+CUresult cuCtxPushCurrent(CUcontext ctx)
+{
+    (void)ctx;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *pctx)
+{
+    *pctx = NULL;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuStreamQuery(CUstream hStream)
+{
+    (void)hStream;
+    return CUDA_SUCCESS;
+}

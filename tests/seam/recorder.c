@@ -64,7 +64,8 @@ static void CUPTIAPI on_launch(void *user, CUpti_CallbackDomain domain, CUpti_Ca
     (void)user, (void)domain, (void)id;
     const CUpti_CallbackData *call = data;
     if (call->callbackSite == CUPTI_API_ENTER)
-        fprintf(tape, "{\"launch\": %" PRIu32 "}\n", call->correlationId);
+        fprintf(tape, "{\"launch\": %" PRIu32 ", \"kernel\": \"%s\"}\n", call->correlationId,
+                call->symbolName);
 }
 
 static void finish(void)
@@ -82,10 +83,12 @@ int InitializeInjection(void)
     CUpti_SubscriberHandle subscriber;
     if (!tape || cuptiSubscribe(&subscriber, on_launch, NULL) != CUPTI_SUCCESS)
         abort();
-    cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx);
-    cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API,
-                        CUPTI_DRIVER_TRACE_CBID_cuLaunchKernelEx_ptsz);
+    for (uint32_t id = 1; id < CUPTI_DRIVER_TRACE_CBID_SIZE; id++) {
+        const char *name = "";
+        cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name);
+        if (name && strstr(name, "cuLaunchKernelEx"))
+            cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
     cuptiActivityRegisterCallbacks(on_request, on_complete);
     cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
     cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY);
@@ -101,7 +104,7 @@ static int init(void **context, uint64_t hash, int *mask, const char *name, int 
     static _Atomic size_t opened;
     (void)name, (void)logger;
     *context = &contexts[opened++ % sizeof contexts];
-    *mask = 7; /* Group, Coll and P2p */
+    *mask = 0x807; /* Group, Coll, P2p and KernelLaunch */
     fprintf(tape,
             "{\"init\": %" PRIuPTR ", \"hash\": %" PRIu64 ", \"nodes\": %d, \"size\": %d, "
             "\"rank\": %d}\n",
@@ -114,9 +117,9 @@ static int start(void *context, void **handle, const uint64_t *event)
     static const size_t none[] = {0}, collective[] = {32, 72, 88, 96, 0}, message[] = {24, 40, 0};
     *handle = context;
     write_struct("event", (uintptr_t)context, (const uint8_t *)event, NCCL_EVENT_BYTES,
-                 *event == 2   ? collective
-                 : *event == 4 ? message
-                               : none);
+                 *event == 2                                         ? collective
+                 : *event == 4 || *event == 0x200 || *event == 0x400 ? message
+                                                                     : none);
     return 0;
 }
 

@@ -1,9 +1,5 @@
 /* Names the GPUs on which work has been seen. None of these driver calls makes a context. */
-#include <cuda.h>
-#include <dlfcn.h>
-
-#include "agent/tracer/gpu.h"
-#include "agent/tracer/tracer.h"
+#include "agent/tracer/cuda/cuda_tracer.h"
 
 enum {
     MAX_DEVICES = 64
@@ -26,12 +22,12 @@ static void format_uuid(char *out, const CUuuid *uuid)
                        (unsigned char)uuid->bytes[i]);
 }
 
-static bool describe(void *driver, uint32_t index)
+static bool describe(uint32_t index)
 {
-    __typeof__(&cuDeviceGet) get = dlsym(driver, "cuDeviceGet");
-    __typeof__(&cuDeviceGetName) get_name = dlsym(driver, "cuDeviceGetName");
-    __typeof__(&cuDeviceGetUuid_v2) get_uuid = dlsym(driver, "cuDeviceGetUuid_v2");
-    __typeof__(&cuDeviceGetPCIBusId) get_address = dlsym(driver, "cuDeviceGetPCIBusId");
+    __typeof__(&cuDeviceGet) get = GP_DRIVER(cuDeviceGet);
+    __typeof__(&cuDeviceGetName) get_name = GP_DRIVER(cuDeviceGetName);
+    __typeof__(&cuDeviceGetUuid_v2) get_uuid = GP_DRIVER(cuDeviceGetUuid_v2);
+    __typeof__(&cuDeviceGetPCIBusId) get_address = GP_DRIVER(cuDeviceGetPCIBusId);
     struct gp_ring_device out = {0};
     CUdevice device;
     CUuuid uuid;
@@ -48,11 +44,7 @@ void gp_devices_describe(void)
 {
     static uint64_t described;
     uint64_t waiting = seen & ~described;
-    void *driver = waiting ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    if (!driver)
-        return;
     for (uint32_t index = 0; index < MAX_DEVICES; index++)
-        if (waiting >> index & 1 && describe(driver, index))
+        if (waiting >> index & 1 && describe(index))
             described |= UINT64_C(1) << index;
-    dlclose(driver);
 }

@@ -1,0 +1,305 @@
+/* CUPTI's subscription, and the driver calls that are watched through it. A watched launch costs
+ * the job about 70 ns, so each call is watched only while something needs it. */
+#include <pthread.h>
+
+#include "agent/tracer/cuda/cuda_tracer.h"
+#include "agent/tracer/gpu.h"
+#include "agent/tracer/nccl/plans.h"
+
+enum role {
+    UNWATCHED,
+    KERNEL_EX, /* the call that NCCL launches with */
+    KERNEL,
+    MEMORY,
+    GRAPH_LAUNCH,
+    HOST_FUNCTION,
+    HOST_NODE,
+    SYNCHRONISE,
+    BEGIN_CAPTURE,
+    END_CAPTURE,
+    INSTANTIATE,
+    UPDATE_INSTANCE,
+    DESTROY_INSTANCE,
+    DESTROY_STREAM,
+    DESTROY_CONTEXT,
+};
+
+enum {
+    ANY_LAUNCH = GP_NEED_RANGES | GP_NEED_DETACHING,
+    ALWAYS = 1 << 30,
+    MAX_CALLS = 2048,
+};
+
+/* By the start of their names, since each CUDA release adds versions of these calls. */
+static const struct watch {
+    const char *prefix;
+    enum role role;
+    unsigned needs;
+} watches[] = {
+    {"cuLaunchKernelEx", KERNEL_EX, ANY_LAUNCH | GP_NEED_PROOF | GP_NEED_NCCL},
+    {"cuLaunchKernel", KERNEL, ANY_LAUNCH | GP_NEED_PROOF},
+    {"cuLaunchCooperativeKernel", KERNEL, ANY_LAUNCH},
+    {"cuMemcpy", MEMORY, ANY_LAUNCH},
+    {"cuMemset", MEMORY, ANY_LAUNCH},
+    {"cuGraphLaunch", GRAPH_LAUNCH, ANY_LAUNCH | GP_NEED_NCCL},
+    {"cuLaunchHostFunc", HOST_FUNCTION, GP_NEED_NCCL},
+    {"cuGraphAddHostNode", HOST_NODE, GP_NEED_NCCL},
+    {"cuStreamSynchronize", SYNCHRONISE, GP_NEED_DETACHING},
+    {"cuCtxSynchronize", SYNCHRONISE, GP_NEED_DETACHING},
+    {"cuStreamBeginCapture", BEGIN_CAPTURE, ALWAYS},
+    {"cuStreamEndCapture", END_CAPTURE, ALWAYS},
+    {"cuGraphInstantiate", INSTANTIATE, GP_NEED_NCCL},
+    {"cuGraphExecUpdate", UPDATE_INSTANCE, GP_NEED_NCCL},
+    {"cuGraphExecDestroy", DESTROY_INSTANCE, GP_NEED_NCCL},
+    {"cuStreamDestroy", DESTROY_STREAM, GP_NEED_NCCL},
+    {"cuCtxDestroy", DESTROY_CONTEXT, GP_NEED_NCCL},
+    {"cuDevicePrimaryCtxReset", DESTROY_CONTEXT, GP_NEED_NCCL},
+};
+
+static const struct watch *calls[MAX_CALLS]; /* by CUPTI's id */
+static CUpti_SubscriberHandle subscriber;
+static _Atomic bool subscribed;
+static _Atomic unsigned needs;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+static _Atomic uint64_t kernels;
+static _Atomic int captures;
+static _Atomic bool captured, nccl_captured;
+static _Thread_local uint64_t created_node;
+
+/* Every call whose first argument is read here takes a pointer there. */
+static void *first_argument(const CUpti_CallbackData *call)
+{
+    return *(void *const *)call->functionParams;
+}
+
+static bool succeeded(const CUpti_CallbackData *call)
+{
+    return *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS;
+}
+
+static void note_communication(const CUpti_CallbackData *call, CUstream stream)
+{
+    if (!gp_control_is_tracing())
+        gp_quiet_note_untraced(call->context, stream);
+}
+
+static const void *address_of_size(const cuLaunchKernelEx_params *launch)
+{
+    for (void **pair = launch->extra; pair && (uintptr_t)*pair != CU_LAUNCH_PARAM_END_AS_INT;
+         pair += 2)
+        if ((uintptr_t)*pair == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT)
+            return pair[1];
+    return NULL;
+}
+
+static void on_nccl_launched(const CUpti_CallbackData *call)
+{
+    const cuLaunchKernelEx_params *launch = call->functionParams;
+    if (!created_node) {
+        gp_plans_launch(address_of_size(launch), gp_launch_id(call->correlationId, 0));
+        note_communication(call, launch->config->hStream);
+        return;
+    }
+    nccl_captured = true;
+    gp_graphs_capture(created_node, gp_plans_capture(address_of_size(launch), call->symbolName));
+}
+
+static void on_host_function(const CUpti_CallbackData *call, enum role role)
+{
+    const cuLaunchHostFunc_params *launch = call->functionParams;
+    const cuGraphAddHostNode_params *node = call->functionParams;
+    if (role == HOST_FUNCTION)
+        gp_plans_announce(launch->userData);
+    else if (node->nodeParams)
+        gp_plans_announce(node->nodeParams->userData);
+}
+
+static void on_launching(const CUpti_CallbackData *call, enum role role)
+{
+    created_node = 0;
+    if (needs & GP_NEED_DETACHING)
+        gp_quiet_note_launch();
+    if (needs & GP_NEED_RANGES && gp_control_is_tracing())
+        gp_launches_note(call->correlationId);
+    if (role == GRAPH_LAUNCH && gp_graphs_launch(first_argument(call), call->correlationId)) {
+        gp_quiet_note_replay();
+        note_communication(call, ((const cuGraphLaunch_params *)call->functionParams)->hStream);
+    }
+}
+
+static void on_launched(const CUpti_CallbackData *call, enum role role)
+{
+    if (needs & GP_NEED_PROOF && role <= KERNEL && !captures && succeeded(call))
+        kernels++;
+    /* NCCL's kernel may not be able to finish until NCCL's call has returned. */
+    if (role == KERNEL_EX && gp_plans_is_kernel(call->symbolName))
+        on_nccl_launched(call);
+    else if (needs & GP_NEED_DETACHING)
+        gp_control_offer_moment(false);
+}
+
+static void on_entry(const CUpti_CallbackData *call, enum role role)
+{
+    if (role <= GRAPH_LAUNCH)
+        on_launching(call, role);
+    else if (role == HOST_FUNCTION || role == HOST_NODE)
+        on_host_function(call, role);
+    else if (role == BEGIN_CAPTURE)
+        captures++;
+    else if (role == INSTANTIATE)
+        gp_graphs_begin_instance();
+    else if (role == DESTROY_INSTANCE)
+        gp_graphs_forget_instance(first_argument(call));
+    else if (role == DESTROY_STREAM || role == DESTROY_CONTEXT)
+        gp_quiet_forget(role == DESTROY_STREAM ? first_argument(call) : NULL);
+}
+
+static void end_capture(void)
+{
+    captured = true;
+    for (int open = captures; open > 0;)
+        if (atomic_compare_exchange_weak(&captures, &open, open - 1))
+            return;
+}
+
+static void on_exit_of(const CUpti_CallbackData *call, enum role role)
+{
+    if (role <= GRAPH_LAUNCH)
+        on_launched(call, role);
+    else if (role == SYNCHRONISE)
+        gp_control_offer_moment(true);
+    else if (role == END_CAPTURE || (role == BEGIN_CAPTURE && !succeeded(call)))
+        end_capture();
+    else if (role == INSTANTIATE)
+        gp_graphs_end_instance(succeeded(call) ? *(CUgraphExec *)first_argument(call) : NULL);
+    else if (role == UPDATE_INSTANCE && succeeded(call) &&
+             gp_graphs_forget_instance(first_argument(call)))
+        gp_plans_lose_track("the program updated a CUDA graph that holds NCCL kernels");
+}
+
+static uint64_t id_of(CUgraphNode node)
+{
+    uint64_t id = 0;
+    gp_cupti.cuptiGetGraphNodeId(node, &id);
+    return id;
+}
+
+static void on_node(CUpti_CallbackId event, const CUpti_GraphData *graph)
+{
+    if (event == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
+        created_node = id_of(graph->node);
+    else if (event == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED && nccl_captured)
+        gp_graphs_clone_node(id_of(graph->originalNode), id_of(graph->node));
+    else if (nccl_captured)
+        gp_graphs_destroy_node(id_of(graph->node));
+}
+
+static void CUPTIAPI on_callback(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data)
+{
+    (void)user;
+    const CUpti_CallbackData *call = data;
+    if (!gp_tracer_active())
+        return;
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE)
+        on_node(id, ((const CUpti_ResourceData *)data)->resourceDescriptor);
+    else if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MAX_CALLS && calls[id])
+        (call->callbackSite == CUPTI_API_ENTER ? on_entry : on_exit_of)(call, calls[id]->role);
+}
+
+static void find_calls(void)
+{
+    for (uint32_t id = 1; id < MAX_CALLS; id++) {
+        const char *name = NULL;
+        if (gp_cupti.cuptiGetCallbackName(CUPTI_CB_DOMAIN_DRIVER_API, id, &name) != CUPTI_SUCCESS)
+            continue;
+        for (size_t i = 0; name && !calls[id] && i < sizeof watches / sizeof *watches; i++)
+            if (strncmp(name, watches[i].prefix, strlen(watches[i].prefix)) == 0)
+                calls[id] = &watches[i];
+    }
+}
+
+/* Tells CUPTI of the difference between two sets of needs. */
+static void apply(unsigned before, unsigned after)
+{
+    static const CUpti_CallbackId node_events[] = {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+                                                   CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED,
+                                                   CUPTI_CBID_RESOURCE_GRAPHNODE_DESTROY_STARTING};
+    for (uint32_t id = 1; id < MAX_CALLS; id++)
+        if (calls[id] && !(calls[id]->needs & before) != !(calls[id]->needs & after))
+            gp_cupti.cuptiEnableCallback((calls[id]->needs & after) != 0, subscriber,
+                                         CUPTI_CB_DOMAIN_DRIVER_API, id);
+    for (size_t i = 0; i < sizeof node_events / sizeof *node_events; i++)
+        if (after & ~before & GP_NEED_NCCL)
+            gp_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, node_events[i]);
+}
+
+static bool subscribe(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    subscribed = gp_cupti_check(gp_cupti.cuptiSubscribe(&subscriber, on_callback, NULL),
+                                "GPU work is not traced");
+    if (subscribed) {
+        pthread_once(&once, find_calls);
+        apply(0, needs | ALWAYS);
+    }
+    return subscribed;
+}
+
+bool gp_callbacks_subscribe(void)
+{
+    pthread_mutex_lock(&lock);
+    bool ok = subscribe();
+    pthread_mutex_unlock(&lock);
+    return ok;
+}
+
+bool gp_callbacks_resubscribe(void)
+{
+    pthread_mutex_lock(&lock);
+    gp_cupti.cuptiFinalize();
+    gp_launches_restart();
+    needs &= ~(unsigned)(GP_NEED_DETACHING | GP_NEED_PROOF);
+    bool ok = subscribe();
+    pthread_mutex_unlock(&lock);
+    return ok;
+}
+
+void gp_callbacks_need(enum gp_need need, bool needed)
+{
+    if (((needs & need) != 0) == needed)
+        return;
+    pthread_mutex_lock(&lock);
+    unsigned before = needs;
+    needs = needed ? before | need : before & ~(unsigned)need;
+    if (subscribed)
+        apply(before | ALWAYS, needs | ALWAYS);
+    pthread_mutex_unlock(&lock);
+}
+
+bool gp_callbacks_subscribed(void)
+{
+    return subscribed;
+}
+
+uint64_t gp_callbacks_count_kernels(void)
+{
+    return kernels;
+}
+
+bool gp_callbacks_capturing(void)
+{
+    return captures > 0;
+}
+
+bool gp_callbacks_have_captured(void)
+{
+    return captured;
+}
+
+void gp_gpu_follow_nccl(void)
+{
+    if (gp_tracer_active())
+        gp_callbacks_need(GP_NEED_NCCL, true);
+}

@@ -1,0 +1,211 @@
+/* Starts CUPTI, flushes it, and turns it on and off for windows.
+ *
+ * Turning activity records off leaves half of their cost; only cuptiFinalize() removes it. The
+ * tracer then subscribes again at once, which costs the job nothing from there on. That keeps
+ * graphs followed and other profilers out, and lets the next window start without a stall. */
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+
+#include "agent/tracer/cuda/cuda_tracer.h"
+#include "agent/tracer/gpu.h"
+#include "proto/clock.h"
+
+#define TICK_NS (50 * GP_MS)
+
+/* Left alone, CUPTI delivers only full buffers, which a slow job takes minutes to fill. */
+#define FLUSH_PERIOD_NS (250 * GP_MS)
+
+/* Each try at detaching waits twice as long as the one before, and is followed by a longer rest. */
+#define FIRST_PATIENCE_NS (100 * GP_MS)
+enum {
+    MAX_TRIES = 6,
+    REST_FACTOR = 5,
+    FIRST_SAFE_WITH_GRAPHS = 24, /* CUPTI 12.6; earlier ones can crash when attached again */
+};
+
+enum state {
+    RESTING,
+    TRACING,
+    CLOSING, /* still tracing, until there is a safe moment to detach */
+    OVER,
+};
+
+/* This is held across CUPTI's calls, so a callback only ever tries it. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic enum state state = OVER;
+static atomic_bool ranges_made;
+static _Atomic int64_t next_try_ns;
+static int tries;
+
+bool gp_control_is_tracing(void)
+{
+    enum state now = state;
+    return now == TRACING || now == CLOSING;
+}
+
+static void enter(enum state next)
+{
+    state = next;
+    gp_callbacks_need(GP_NEED_DETACHING, next == CLOSING);
+    gp_callbacks_need(GP_NEED_RANGES, ranges_made && gp_control_is_tracing());
+}
+
+void gp_gpu_follow_ranges(void)
+{
+    if (!ranges_made) {
+        ranges_made = true;
+        if (gp_tracer_active())
+            gp_callbacks_need(GP_NEED_RANGES, gp_control_is_tracing());
+    }
+}
+
+static void open_window(void)
+{
+    bool started = state == CLOSING || gp_activity_start();
+    enter(started ? TRACING : OVER);
+    gp_tracer_mark_gpu(started, gp_clock_now());
+    gp_rivals_reset();
+}
+
+static void stop_without_detaching(const char *cause)
+{
+    GP_NOTICE_ONCE("CUPTI stays attached between some windows, and keeps about half of its cost "
+                   "there: %s",
+                   cause);
+    gp_activity_stop();
+    enter(RESTING);
+}
+
+static void close_window(void)
+{
+    gp_tracer_mark_gpu(false, gp_clock_now());
+    tries = 0;
+    next_try_ns = gp_clock_now() + TICK_NS; /* for every launching thread to be seen */
+    enter(CLOSING);
+}
+
+static bool is_unsafe_with_graphs(void)
+{
+    uint32_t version = 0;
+    gp_cupti.cuptiGetVersion(&version);
+    return version < FIRST_SAFE_WITH_GRAPHS && gp_callbacks_have_captured();
+}
+
+static void try_to_detach(int64_t patience_ns)
+{
+    if (is_unsafe_with_graphs()) {
+        stop_without_detaching("detaching a job that uses CUDA graphs needs CUPTI 12.6 or later");
+    } else if (gp_quiet_await(patience_ns)) {
+        gp_devices_describe();
+        state = RESTING;
+        bool subscribed = gp_callbacks_resubscribe();
+        gp_buffers_reclaim();
+        gp_quiet_release();
+        enter(subscribed ? RESTING : OVER);
+    } else if (patience_ns && ++tries == MAX_TRIES) {
+        stop_without_detaching("the GPU was never idle, and detaching then could hang the job");
+    } else if (patience_ns) {
+        next_try_ns = gp_clock_now() + REST_FACTOR * patience_ns;
+    }
+}
+
+void gp_control_offer_moment(bool synchronised)
+{
+    static int64_t glanced_ns;
+    int64_t now_ns = gp_clock_now();
+    bool due = now_ns >= next_try_ns;
+    if (state != CLOSING || !(due || synchronised) || !gp_quiet_suits_this_thread() ||
+        pthread_mutex_trylock(&lock) != 0)
+        return;
+    /* After the program's own wait the GPU may well be idle, which takes only a glance to see. */
+    if (state == CLOSING && (due || (tries && now_ns - glanced_ns > TICK_NS))) {
+        int saved = errno;
+        glanced_ns = now_ns;
+        try_to_detach(due ? FIRST_PATIENCE_NS << tries : 0);
+        errno = saved;
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static void tick(bool flush)
+{
+    bool wanted = gp_tracer_wanted_until() == INT64_MAX;
+    if (wanted && state != TRACING)
+        open_window();
+    else if (!wanted && state == TRACING)
+        close_window();
+    if (!flush)
+        return;
+    if (gp_control_is_tracing() || gp_buffers_count_lent())
+        gp_cupti.cuptiActivityFlushAll(0);
+    gp_devices_describe();
+    if (state == TRACING && gp_rivals_took_records())
+        enter(OVER);
+}
+
+static void *tend(void *unused)
+{
+    for (int64_t ticks = 1; state != OVER; ticks++) {
+        gp_clock_sleep(TICK_NS);
+        pthread_mutex_lock(&lock);
+        if (state != OVER)
+            tick(ticks % (FLUSH_PERIOD_NS / TICK_NS) == 0);
+        pthread_mutex_unlock(&lock);
+    }
+    return unused;
+}
+
+static void flush_at_exit(void)
+{
+    if (!gp_tracer_active() || state == OVER) /* a flush in a forked child would hang */
+        return;
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 2;
+    if (pthread_mutex_timedlock(&lock, &deadline) != 0) {
+        gp_tracer_notice("CUPTI did not answer at exit, so the last GPU work is missing");
+        return;
+    }
+    if ((gp_control_is_tracing() || gp_buffers_count_lent()) &&
+        gp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) == CUPTI_SUCCESS)
+        gp_rivals_check_at_exit();
+    gp_devices_describe();
+    state = OVER;
+    pthread_mutex_unlock(&lock);
+}
+
+static void start_tending(void)
+{
+    /* The job's signals must go to the job's threads. */
+    sigset_t all, before;
+    pthread_t thread;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    if (pthread_create(&thread, NULL, tend, NULL) == 0) {
+        pthread_setname_np(thread, "gpuprof");
+        pthread_detach(thread);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    atexit(flush_at_exit);
+}
+
+static void start(void)
+{
+    if (!gp_tracer_attach() || !gp_cupti_load() || !gp_callbacks_subscribe())
+        return;
+    state = RESTING;
+    if (gp_tracer_wanted_until() != INT64_MAX)
+        gp_tracer_mark_gpu(false, gp_clock_now());
+    else
+        open_window();
+    start_tending();
+}
+
+/* The driver calls this inside cuInit(), so it may make no CUDA call. */
+GP_EXPORT int InitializeInjection(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+    return 1;
+}

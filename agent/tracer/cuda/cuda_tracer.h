@@ -1,0 +1,128 @@
+/* What the parts of the CUDA tracer share. All of it is thread-safe unless it says otherwise. */
+#ifndef GP_TRACER_CUDA_TRACER_H
+#define GP_TRACER_CUDA_TRACER_H
+
+#include <cupti.h>
+
+#include "agent/tracer/tracer.h"
+
+/* library.c */
+
+#define GP_CUPTI_FUNCTIONS(X)                                                                      \
+    X(cuptiSubscribe)                                                                              \
+    X(cuptiFinalize)                                                                               \
+    X(cuptiGetVersion)                                                                             \
+    X(cuptiEnableCallback)                                                                         \
+    X(cuptiGetCallbackName)                                                                        \
+    X(cuptiGetGraphNodeId)                                                                         \
+    X(cuptiGetResultString)                                                                        \
+    X(cuptiActivitySetAttribute)                                                                   \
+    X(cuptiActivityRegisterCallbacks)                                                              \
+    X(cuptiActivityEnable)                                                                         \
+    X(cuptiActivityDisable)                                                                        \
+    X(cuptiActivityGetNextRecord)                                                                  \
+    X(cuptiActivityGetNumDroppedRecords)                                                           \
+    X(cuptiActivityFlushAll)
+
+extern struct gp_cupti {
+#define GP_DECLARE(name) __typeof__(name) *name;
+    GP_CUPTI_FUNCTIONS(GP_DECLARE)
+} gp_cupti;
+
+/* Fills in gp_cupti, preferring the copy that the job has loaded. Gives a notice if it fails. */
+bool gp_cupti_load(void);
+
+/* True for success. Anything else becomes a notice that begins with the consequence. */
+bool gp_cupti_check(CUptiResult result, const char *consequence);
+
+/* A function of the CUDA driver, or NULL. */
+#define GP_DRIVER(name) ((__typeof__(&(name)))gp_driver_find(#name))
+void *gp_driver_find(const char *name);
+
+/* buffers.c: zeroed buffers for CUPTI to fill. */
+
+enum {
+    GP_BUFFER_BYTES = 1 << 20
+};
+uint8_t *gp_buffers_take(void); /* NULL only if memory has run out */
+void gp_buffers_return(uint8_t *buffer);
+size_t gp_buffers_count_lent(void);
+void gp_buffers_reclaim(void);       /* once CUPTI is finalized, which returns none */
+int64_t gp_buffers_last_moved(void); /* when one was last taken or returned */
+
+/* devices.c: noting is safe inside CUPTI's callbacks. Describing calls the driver, and is not. */
+
+void gp_devices_note(uint32_t device);
+void gp_devices_describe(void);
+
+/* activity.c: records of GPU work. Neither of these waits for the GPU. */
+
+bool gp_activity_start(void);
+void gp_activity_stop(void);
+
+/* launches.c: ids for launches, and who made them when. */
+
+/* CUPTI numbers calls afresh each time it is attached, and all of a graph's kernels share one
+ * number. `node` is 0 except for an NCCL kernel in a graph. */
+int64_t gp_launch_id(uint32_t correlation, uint64_t node);
+void gp_launches_restart(void);
+void gp_launches_note(uint32_t correlation);
+void gp_launches_attribute(uint32_t correlation, struct gp_ring_work *work);
+
+/* callbacks.c: CUPTI reports a driver call only while one of these needs it. */
+
+enum gp_need {
+    GP_NEED_NCCL = 1,
+    GP_NEED_RANGES = 2,
+    GP_NEED_DETACHING = 4,
+    GP_NEED_PROOF = 8, /* that kernels are launched, when no records come */
+};
+
+/* Call the first before there is a context. The second finalizes CUPTI first, and needs quiet. */
+bool gp_callbacks_subscribe(void);
+bool gp_callbacks_resubscribe(void);
+bool gp_callbacks_subscribed(void);
+
+void gp_callbacks_need(enum gp_need need, bool needed);
+uint64_t gp_callbacks_count_kernels(void); /* launched while proof was needed */
+bool gp_callbacks_capturing(void);
+bool gp_callbacks_have_captured(void);
+
+/* graphs.c: follows NCCL's kernels from their capture to each replay. */
+
+struct gp_plan;
+void gp_graphs_capture(uint64_t node, struct gp_plan *capture); /* takes over the reference */
+void gp_graphs_clone_node(uint64_t original, uint64_t clone);
+void gp_graphs_destroy_node(uint64_t node);
+void gp_graphs_begin_instance(void);
+void gp_graphs_end_instance(CUgraphExec instance);    /* NULL if instantiating failed */
+bool gp_graphs_forget_instance(CUgraphExec instance); /* true if it held NCCL kernels */
+bool gp_graphs_launch(CUgraphExec instance, uint32_t correlation); /* likewise */
+
+/* control.c */
+
+bool gp_control_is_tracing(void);
+
+/* Detaches CUPTI if that is due, and is safe before long. Call it at the exit of a driver call. */
+void gp_control_offer_moment(bool synchronised);
+
+/* quiet.c: finds a moment at which stopping all launches until the GPU is idle can harm nothing. */
+
+void gp_quiet_note_launch(void);
+void gp_quiet_note_untraced(CUcontext context, CUstream stream); /* communication was put on it */
+void gp_quiet_forget(CUstream stream);                           /* NULL for all */
+void gp_quiet_note_replay(void);                                 /* of a graph with NCCL in it */
+bool gp_quiet_suits_this_thread(void);
+
+/* True once the GPU is idle and no other thread is launching. Other threads are then kept out of
+ * NCCL until gp_quiet_release(). */
+bool gp_quiet_await(int64_t patience_ns);
+void gp_quiet_release(void);
+
+/* rivals.c: notices that another profiler has taken the records. For one thread at a time. */
+
+void gp_rivals_reset(void);         /* as tracing starts */
+bool gp_rivals_took_records(void);  /* after each regular flush */
+void gp_rivals_check_at_exit(void); /* after the last */
+
+#endif
