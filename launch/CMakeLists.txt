@@ -1,5 +1,6 @@
 add_executable(gpuprof-agent
-    child.c claim.c detach.c environment.c launcher.c main.c rendezvous.c torchrun.c wrapper.c)
+    child.c claim.c detach.c environment.c launcher.c main.c parting.c process.c program.c
+    rendezvous.c torchrun.c wrapper.c)
 target_compile_definitions(gpuprof-agent PRIVATE GP_PRIVATE_DIR="${GP_PRIVATE_DIR}")
 target_link_libraries(gpuprof-agent PRIVATE gp_agent)
 set_target_properties(gpuprof-agent PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -9,14 +9,11 @@
 #include <unistd.h>
 
 #include "agent/ranks.h"
+#include "launch/process.h"
 #include "launch/torchrun.h"
 #include "proto/array.h"
 #include "proto/hash.h"
 #include "proto/key.h"
-
-enum {
-    MAX_ANCESTORS = 16
-};
 
 #define PRINT(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
 
@@ -51,36 +48,6 @@ static bool name_after_slurm(struct gp_launcher *launcher)
     return job >= 0;
 }
 
-/* Reads a file of /proc/PID into a buffer that ends with two NULs. */
-static void read_process(pid_t pid, const char *name, char *text, size_t size)
-{
-    char *path = gp_format("/proc/%d/%s", pid, name);
-    FILE *file = fopen(path, "re");
-    memset(text, 0, size);
-    if (file) {
-        text[fread(text, 1, size - 2, file)] = '\0';
-        fclose(file);
-    }
-    free(path);
-}
-
-/* Hydra gives its job no id, but tells each node's proxy the one port on which it listens. */
-static char *find_hydra_port(void)
-{
-    char text[4096];
-    pid_t pid = getppid();
-    for (int i = 0; i < MAX_ANCESTORS && pid > 1; i++) {
-        read_process(pid, "cmdline", text, sizeof text);
-        for (const char *word = text; *word; word += strlen(word) + 1)
-            if (strcmp(word, "--control-port") == 0)
-                return gp_format("%s", word + strlen(word) + 1);
-        read_process(pid, "status", text, sizeof text);
-        const char *parent = strstr(text, "\nPPid:");
-        pid = parent ? (pid_t)strtol(parent + strlen("\nPPid:"), NULL, 10) : 0;
-    }
-    return NULL;
-}
-
 static void take_open_mpi(struct gp_launcher *launcher)
 {
     const char *id =
@@ -93,7 +60,8 @@ static void take_open_mpi(struct gp_launcher *launcher)
 
 static void take_hydra(struct gp_launcher *launcher)
 {
-    char *port = find_hydra_port();
+    /* Hydra gives its job no id, but tells each node's proxy the one port on which it listens. */
+    char *port = gp_process_find_option("--control-port");
     launcher->kind = "mpiexec";
     launcher->one_host = gp_rank_variable("MPI_LOCALNRANKS") == launcher->agents;
     launcher->recurs = true;
@@ -118,7 +86,7 @@ static bool take_tasks(struct gp_launcher *launcher)
         return false;
     launcher->agents = (uint32_t)task.world_size;
     launcher->index = task.rank;
-    PRINT(launcher->seat, "%" PRId64, task.rank);
+    PRINT(launcher->seat, "left-%" PRId64, task.rank);
     if (getenv("OMPI_COMM_WORLD_RANK"))
         take_open_mpi(launcher);
     else if (getenv("MPI_LOCALNRANKS") || gp_rank_from_srun().world_size != task.world_size)
@@ -170,18 +138,19 @@ static bool take_worker(struct gp_launcher *launcher)
         launcher->kind = "RANK and WORLD_SIZE";
     } else if (by_hand) {
         /* Whether RANK was set inside the tasks or before them, the two together are unique. */
-        PRINT(launcher->seat, "%" PRId64 ".%" PRId64, launcher->index, worker.rank);
+        PRINT(launcher->seat, "left-%" PRId64 ".%" PRId64, launcher->index, worker.rank);
         return true;
     }
     launcher->kind = torchrun ? "torchrun" : deepspeed ? "deepspeed" : launcher->kind;
     launcher->agents = (uint32_t)worker.world_size;
     launcher->index = worker.rank;
     /* A restart because a node has come or gone is not counted, so any may be followed by one. */
-    launcher->restarts = torchrun && (nodes > 1 || gp_rank_variable("TORCHELASTIC_MAX_RESTARTS") >
-                                                       gp_rank_from_environment().attempt);
+    if (torchrun && (nodes > 1 || gp_rank_variable("TORCHELASTIC_MAX_RESTARTS") >
+                                      gp_rank_from_environment().attempt))
+        launcher->restarter = gp_process_find_setter("TORCHELASTIC_RUN_ID");
     launcher->seat[0] = '\0';
     if (!torchrun)
-        PRINT(launcher->seat, "%" PRId64, worker.rank);
+        PRINT(launcher->seat, "left-%" PRId64, worker.rank);
     return true;
 }
 
@@ -211,7 +180,7 @@ static bool take_node(struct gp_launcher *launcher, char *const *program)
         launcher->agents = (uint32_t)torchrun.least_nodes;
         launcher->index = torchrun.node;
         if (torchrun.node >= 0 && !torchrun.restarts)
-            PRINT(launcher->seat, "%" PRId64, torchrun.node);
+            PRINT(launcher->seat, "left-%" PRId64, torchrun.node);
     }
     return true;
 }
@@ -227,6 +196,8 @@ struct gp_launcher gp_launcher_detect(char *const *program)
     for (char *c = launcher.name; *c; c++)
         if (!isalnum((unsigned char)*c) && *c != '.')
             *c = '-';
+    PRINT(launcher.agent, "%016" PRIx64, gp_key_random_id());
+    launcher.swept = getenv("SLURM_JOB_ID") || getenv("KUBERNETES_SERVICE_HOST") || getpid() == 1;
     launcher.first = launcher.index <= 0;
     return launcher;
 }

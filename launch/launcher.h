@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct gp_launcher {
     const char *kind; /* for people: "srun", "torchrun"; NULL if the agent is a job of its own */
@@ -11,12 +12,14 @@ struct gp_launcher {
     char job[24];     /* likewise, and with `master` different from any other job's */
     char master[256]; /* the host at which the nodes meet, as this one names it; or empty */
     bool recurs;      /* a later job may get the same `job` and `master` */
-    char seat[32];    /* no other agent of the job has the same; empty if there is no telling */
+    char agent[24];   /* this one's own id */
+    char seat[32];    /* its note on leaving, or empty: one who finds its own is of a later job */
     int64_t index;    /* of this agent, or -1 */
     uint32_t agents;
     bool one_host;
-    bool first;    /* this agent speaks for all, where all would say the same */
-    bool restarts; /* if the program fails, the agent's parent may start another agent */
+    bool first;      /* this agent speaks for all, where all would say the same */
+    bool swept;      /* what the agent leaves running is killed when the node's tasks have ended */
+    pid_t restarter; /* who may start another agent of this job if the program fails; or 0 */
 };
 
 /* `program` is the agent's command, or NULL. With no launcher, the agent is a job of its own. */

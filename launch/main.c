@@ -7,9 +7,10 @@
 #include "agent/guests.h"
 #include "launch/detach.h"
 #include "launch/environment.h"
+#include "launch/parting.h"
+#include "launch/program.h"
 #include "launch/rendezvous.h"
 #include "launch/wrapper.h"
-#include "proto/file.h"
 #include "proto/options.h"
 #include "proto/text.h"
 
@@ -107,14 +108,13 @@ static void drain(const void *settings)
 }
 
 /* Gives the socket to the drainer, and the settings that lead the program's tracer to it. */
-static bool start_drainer(const struct options *options, int *socket, gp_strings *environment,
-                          struct gp_error *err)
+static bool start_drainer(const struct options *options, const struct gp_wrapper_settings *wrapper,
+                          int *socket, gp_strings *environment, struct gp_error *err)
 {
     char *name = gp_format("gpuprof-%016" PRIx64, gp_key_random_id());
     char *command = join_command(options->program);
-    struct gp_rendezvous rendezvous = {gp_launcher_detect(options->program),
-                                       .output = options->output, .aggregator = options->aggregator,
-                                       .key = options->key};
+    struct gp_rendezvous rendezvous = {wrapper->launcher, .output = options->output,
+                                       .aggregator = options->aggregator, .key = options->key};
     struct gp_drainer_settings settings = {
         .listener = gp_guests_listen(name),
         .job = {.command = command,
@@ -122,7 +122,7 @@ static bool start_drainer(const struct options *options, int *socket, gp_strings
                 .work_per_step = options->work_per_step,
                 .schedule = options->schedule},
         .expected_agents = rendezvous.launcher.agents,
-        .spool_parent = options->spool_dir ? options->spool_dir : gp_file_borrow_temporary_folder(),
+        .spool_parent = wrapper->spool_parent,
         .spool_limit_bytes = (size_t)options->spool_mib << 20,
         .search = gp_rendezvous_search,
         .search_state = &rendezvous,
@@ -142,6 +142,7 @@ static bool start_drainer(const struct options *options, int *socket, gp_strings
     GP_EACH (notice, settings.job.notices)
         if (rendezvous.launcher.first)
             gp_say("%s", *notice);
+    gp_program_prepare(options->program, rendezvous.launcher.first, environment);
 
     close(settings.listener);
     close(settings.wrapper);
@@ -159,15 +160,18 @@ int main(int argc, char **argv)
     if (!parse(argc, argv, &options, &err))
         return gp_error_report(&err);
 
+    struct gp_wrapper_settings wrapper = {gp_launcher_detect(options.program),
+                                          .summarise = !options.no_summary};
+    wrapper.spool_parent = gp_parting_spool_parent(&wrapper.launcher, options.spool_dir);
     struct gp_child child;
     gp_strings environment = {0};
     int drainer;
-    if (!start_drainer(&options, &drainer, &environment, &err) ||
+    if (!start_drainer(&options, &wrapper, &drainer, &environment, &err) ||
         !(gp_child_start(&child, options.program, &environment) ||
           gp_fail(&err, "cannot fork: %s", strerror(errno)))) {
         gp_say("%s runs without being profiled: %s", options.program[0], err.text);
         gp_child_exec(options.program);
     }
-    gp_wrapper_attend(&child, drainer, !options.no_summary);
+    gp_wrapper_attend(&child, drainer, &wrapper);
     gp_child_end_likewise(&child);
 }

@@ -2,14 +2,17 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "launch/claim.h"
 #include "proto/file.h"
 #include "proto/folder.h"
+#include "proto/lobby.h"
 
 /* A claim is made and then written. One that stays empty was left by a crash or a full disk. */
 #define EMPTY_CLAIM_WAIT_NS (3 * GP_SECOND)
+#define PULSE_WAIT_NS (3 * GP_SECOND)
 
 enum verdict {
     WAIT,
@@ -37,8 +40,22 @@ static char *choose_base(const struct gp_rendezvous *rendezvous)
     return inside;
 }
 
-static bool start_aggregator(const char *folder, bool one_host, struct gp_error *err)
+static bool open_lobby(const struct gp_launcher *launcher, const char *folder, struct gp_error *err)
 {
+    if (!gp_lobby_open(folder, err))
+        return false;
+    char *restarter = gp_format("%d", launcher->restarter);
+    gp_lobby_write(folder, GP_LOBBY_HOST, launcher->agent);
+    if (launcher->restarter)
+        gp_lobby_write(folder, GP_LOBBY_RESTARTER, restarter);
+    free(restarter);
+    return true;
+}
+
+static bool start_aggregator(struct gp_rendezvous *rendezvous, const char *folder,
+                             struct gp_error *err)
+{
+    bool one_host = rendezvous->launcher.one_host;
     char *program = gp_file_beside_program("gpuprof");
     char *log = gp_format("%s/" GP_FOLDER_LOG, folder);
     char *argv[] = {
@@ -50,7 +67,7 @@ static bool start_aggregator(const char *folder, bool one_host, struct gp_error 
                                      0666);
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int failure = posix_spawn(&(pid_t){0}, program, &actions, &attributes, argv, environ);
+    int failure = posix_spawn(&rendezvous->started, program, &actions, &attributes, argv, environ);
     if (failure)
         gp_fail(err, "cannot start %s: %s", program, strerror(failure));
     posix_spawnattr_destroy(&attributes);
@@ -83,20 +100,48 @@ static enum verdict read_contact(const char *folder, struct gp_search *result, s
     return ok ? FOUND : FAILED;
 }
 
-static enum verdict try_to_claim(const struct gp_rendezvous *rendezvous, const char *folder,
+static enum verdict try_to_claim(struct gp_rendezvous *rendezvous, const char *folder,
                                  struct gp_search *result, struct gp_error *err)
 {
     bool won = false;
-    if (!gp_file_make_folder(folder, err) ||
-        !gp_folder_claim(folder, rendezvous->claim, &won, err) ||
-        (won && !start_aggregator(folder, rendezvous->launcher.one_host, err)))
+    if (!gp_file_make_folder(folder, err) || !gp_folder_claim(folder, rendezvous->claim, &won, err))
         return FAILED;
-    if (won && rendezvous->passed_over)
+    if (!won)
+        return WAIT;
+    snprintf(rendezvous->claimed, sizeof rendezvous->claimed, "%s", folder);
+    if (!open_lobby(&rendezvous->launcher, folder, err) ||
+        !start_aggregator(rendezvous, folder, err))
+        return FAILED;
+    if (rendezvous->passed_over)
         gp_strings_add(&result->notices, "recording to %s, since %s is taken", folder,
                        rendezvous->base);
-    else if (won)
+    else
         gp_strings_add(&result->notices, "recording to %s", folder);
     return WAIT;
+}
+
+static bool has_waited(struct gp_rendezvous *rendezvous, int64_t limit_ns)
+{
+    if (!rendezvous->waiting_since_ns)
+        rendezvous->waiting_since_ns = gp_clock_now();
+    return gp_clock_now() - rendezvous->waiting_since_ns >= limit_ns;
+}
+
+/* The claim may be that of an earlier job with the same id: one that the same tasks ran before
+ * this one, or one whose aggregator was killed. */
+static enum verdict join(struct gp_rendezvous *rendezvous, const char *folder,
+                         struct gp_search *result, struct gp_error *err)
+{
+    const struct gp_launcher *launcher = &rendezvous->launcher;
+    if (*launcher->seat && gp_lobby_has(folder, launcher->seat))
+        return TAKEN;
+    int64_t pulse = launcher->recurs ? gp_lobby_pulse(folder) : 0;
+    if (pulse && !gp_folder_is_live(folder) && (!rendezvous->pulse || pulse == rendezvous->pulse)) {
+        rendezvous->pulse = pulse;
+        /* On one host the lock is proof enough. */
+        return launcher->one_host || has_waited(rendezvous, PULSE_WAIT_NS) ? TAKEN : WAIT;
+    }
+    return read_contact(folder, result, err);
 }
 
 static enum verdict examine(struct gp_rendezvous *rendezvous, const char *folder,
@@ -107,15 +152,12 @@ static enum verdict examine(struct gp_rendezvous *rendezvous, const char *folder
         return try_to_claim(rendezvous, folder, result, err);
     char *claim = gp_folder_read(folder, GP_FOLDER_CLAIM);
     enum verdict verdict = TAKEN;
-    if (claim && !*claim) {
-        if (!rendezvous->waiting_since_ns)
-            rendezvous->waiting_since_ns = gp_clock_now();
-        if (gp_clock_now() - rendezvous->waiting_since_ns < EMPTY_CLAIM_WAIT_NS)
-            verdict = WAIT;
-    } else if (claim && (gp_claim_matches(rendezvous->claim, claim) ||
-                         strcmp(claim, GP_FOLDER_ANY_JOB) == 0)) {
+    if (claim && !*claim)
+        verdict = has_waited(rendezvous, EMPTY_CLAIM_WAIT_NS) ? TAKEN : WAIT;
+    else if (claim && strcmp(claim, GP_FOLDER_ANY_JOB) == 0)
         verdict = read_contact(folder, result, err);
-    }
+    else if (claim && gp_claim_matches(rendezvous->claim, claim))
+        verdict = join(rendezvous, folder, result, err);
     free(claim);
     return verdict;
 }
@@ -127,7 +169,7 @@ static enum verdict search_folders(struct gp_rendezvous *rendezvous, struct gp_s
         rendezvous->base = choose_base(rendezvous);
         rendezvous->claim = gp_claim_make(&rendezvous->launcher);
     }
-    for (;; rendezvous->passed_over++, rendezvous->waiting_since_ns = 0) {
+    for (;; rendezvous->passed_over++, rendezvous->waiting_since_ns = rendezvous->pulse = 0) {
         char *folder = rendezvous->passed_over
                            ? gp_format("%s-%u", rendezvous->base, rendezvous->passed_over + 1)
                            : gp_format("%s", rendezvous->base);
@@ -153,12 +195,12 @@ static enum verdict take_named(const struct gp_rendezvous *rendezvous, struct gp
 void gp_rendezvous_search(void *state, struct gp_search *result)
 {
     struct gp_rendezvous *rendezvous = state;
-    struct gp_error err;
-    enum verdict verdict = rendezvous->aggregator ? take_named(rendezvous, result, &err)
-                                                  : search_folders(rendezvous, result, &err);
+    struct gp_error *err = &rendezvous->failure;
+    enum verdict verdict = rendezvous->aggregator ? take_named(rendezvous, result, err)
+                                                  : search_folders(rendezvous, result, err);
     result->over = verdict != WAIT;
     if (verdict == FAILED)
-        gp_strings_add(&result->notices, "%s; records will go to a local spool", err.text);
+        gp_strings_add(&result->notices, "%s; records will go to a local spool", err->text);
     if (result->over) {
         free(rendezvous->base);
         free(rendezvous->claim);

@@ -5,6 +5,8 @@
 #ifndef GP_LAUNCH_RENDEZVOUS_H
 #define GP_LAUNCH_RENDEZVOUS_H
 
+#include <limits.h>
+
 #include "agent/drainer.h"
 #include "launch/launcher.h"
 
@@ -14,9 +16,13 @@ struct gp_rendezvous {
     const char *output;           /* NULL for the launcher's name */
     const char *aggregator, *key; /* NULL, unless the user names an aggregator */
 
+    char claimed[PATH_MAX];  /* the folder, if this agent has claimed it */
+    pid_t started;           /* the aggregator, likewise */
+    struct gp_error failure; /* why the search is over with nothing found */
+
     char *base, *claim;
     unsigned passed_over;
-    int64_t waiting_since_ns;
+    int64_t waiting_since_ns, pulse;
 };
 
 /* A search function for the drainer; `state` is a struct gp_rendezvous. It does not wait. */

@@ -2,15 +2,16 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "agent/drainer.h"
-#include "proto/file.h"
+#include "launch/parting.h"
+#include "proto/lobby.h"
 
 #define EXIT_WAIT_NS (2 * GP_SECOND)
 #define FAILED_EXIT_WAIT_NS (500 * GP_MS) /* the launcher ends the other ranks only after us */
+#define RENDEZVOUS_WAIT_NS GP_SECOND
+/* A long run takes longer to analyse than a finished job should be kept. */
 #define SUMMARY_WAIT_NS (2 * GP_SECOND)
 
 _Static_assert(GP_DRAINER_PATIENCE_NS < EXIT_WAIT_NS, "the user must hear of a spool");
@@ -59,48 +60,70 @@ static void wait_for_program(struct wrapper *wrapper, struct gp_child *child)
     }
 }
 
+/* False once the drainer is done, or the time is up. */
+static bool hear_before(struct wrapper *wrapper, int64_t deadline_ns)
+{
+    int64_t left_ns = deadline_ns - gp_clock_now();
+    if (wrapper->drainer < 0 || left_ns <= 0)
+        return false;
+    if (poll(&(struct pollfd){.fd = wrapper->drainer, .events = POLLIN}, 1,
+             (int)(left_ns / GP_MS) + 1) > 0)
+        hear(wrapper);
+    return true;
+}
+
+/* Before the drainer leaves, or the aggregator would take the job to be over. */
+static void announce_restart(struct wrapper *wrapper)
+{
+    int64_t deadline_ns = gp_clock_now() + RENDEZVOUS_WAIT_NS;
+    while (!wrapper->run && hear_before(wrapper, deadline_ns))
+        continue;
+    if (wrapper->run)
+        gp_lobby_write(wrapper->run, GP_LOBBY_RESTART, "");
+}
+
 static void wait_for_drainer(struct wrapper *wrapper, int64_t limit_ns)
 {
     int64_t deadline_ns = gp_clock_now() + limit_ns;
     if (wrapper->drainer >= 0)
         shutdown(wrapper->drainer, SHUT_WR);
-    for (int64_t left_ns; wrapper->drainer >= 0 && (left_ns = deadline_ns - gp_clock_now()) > 0;)
-        if (poll(&(struct pollfd){.fd = wrapper->drainer, .events = POLLIN}, 1,
-                 (int)(left_ns / GP_MS) + 1) > 0)
-            hear(wrapper);
+    while (hear_before(wrapper, deadline_ns))
+        continue;
+    if (wrapper->drainer >= 0)
+        gp_say("this rank's records are still on their way; any that cannot be delivered will be "
+               "in a gpuprof-spool-* folder in the spool directory");
 }
 
-/* A long run takes longer to analyse than a finished job should be kept. */
-static void print_summary(char *run)
+static void close_run(const struct wrapper *wrapper, bool summarise)
 {
-    char *program = gp_file_beside_program("gpuprof");
-    char *argv[] = {program, "report", "--summary", "--", run, NULL};
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    pid_t pid;
-    if (posix_spawn(&pid, program, &actions, NULL, argv, environ) == 0)
-        for (int64_t deadline_ns = gp_clock_now() + SUMMARY_WAIT_NS;
-             waitpid(pid, NULL, WNOHANG) == 0; gp_clock_sleep(2 * GP_MS))
-            if (gp_clock_now() > deadline_ns)
-                kill(pid, SIGKILL);
-    posix_spawn_file_actions_destroy(&actions);
-    free(program);
+    char *argv[] = {NULL, "report", "--summary", "--", wrapper->run, NULL};
+    if (summarise)
+        gp_parting_run_gpuprof(argv, false, SUMMARY_WAIT_NS);
+    gp_say("for the full report, run: gpuprof report %s", wrapper->run);
 }
 
-void gp_wrapper_attend(struct gp_child *child, int drainer, bool summarise)
+void gp_wrapper_attend(struct gp_child *child, int drainer,
+                       const struct gp_wrapper_settings *settings)
 {
+    const struct gp_launcher *launcher = &settings->launcher;
     struct wrapper wrapper = {.drainer = drainer};
     wait_for_program(&wrapper, child);
     bool succeeded = child->status == 0;
-    wait_for_drainer(&wrapper, succeeded ? EXIT_WAIT_NS : FAILED_EXIT_WAIT_NS);
-    if (wrapper.drainer >= 0)
-        gp_say("this rank's records are still on their way; any that cannot be delivered will be "
-               "in a gpuprof-spool-* folder in the spool directory");
-    if (wrapper.last && wrapper.run) {
-        if (succeeded && summarise)
-            print_summary(wrapper.run);
-        gp_say("for the full report, run: gpuprof report %s", wrapper.run);
+    if (!succeeded && launcher->restarter)
+        announce_restart(&wrapper);
+    int64_t pulse = launcher->swept && wrapper.run ? gp_lobby_pulse(wrapper.run) : 0;
+    wait_for_drainer(&wrapper, succeeded || launcher->swept ? EXIT_WAIT_NS : FAILED_EXIT_WAIT_NS);
+
+    if (gp_parting_rescue(launcher, wrapper.run, settings->spool_parent, pulse))
+        gp_say("the aggregator had ended with its node's tasks, so that spool has now been moved "
+               "into %s",
+               wrapper.run);
+    if (wrapper.run && wrapper.last) {
+        close_run(&wrapper, succeeded && settings->summarise);
+    } else if (wrapper.run) {
+        if (*launcher->seat)
+            gp_lobby_write(wrapper.run, launcher->seat, "");
+        gp_parting_shelter(launcher, wrapper.run, child);
     }
     free(wrapper.run);
 }

@@ -1,4 +1,4 @@
-"""A real Slurm of two nodes, each a network namespace, and the scripts that are installed for it."""
+"""A real Slurm of two nodes, each a network namespace, and the installed scripts for it."""
 
 import os
 import sys

@@ -1,5 +1,7 @@
 """PyTorch's real launchers, around a simulated GPU job."""
 
+import sys
+
 from support.launching import ADDRESSES, GPU_JOB, assert_whole, needs_seam, runs, together
 from support.product import AGENT, GPUPROF, counts, report, run, warned
 
@@ -19,6 +21,13 @@ def assert_restarted(folder, ranks):
 
 def test_one_agent_serves_every_worker_through_a_restart(torch, nodes):
     together([*nodes[0], AGENT, *TORCHRUN, "--max_restarts=1", *GPU_JOB, 2, "--fail=1"])
+    assert_restarted(*runs(), 2)
+
+
+def test_an_agent_for_each_worker_gives_one_run_through_a_restart(torch, nodes):
+    job = sys.executable, *GPU_JOB, 2, "--fail=1"
+    said = together([*nodes[0], *TORCHRUN, "--max_restarts=1", "--no_python", AGENT, *job])
+    assert said.count("for the full report") == 1
     assert_restarted(*runs(), 2)
 
 

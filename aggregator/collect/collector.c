@@ -9,11 +9,14 @@
 #include "proto/clock.h"
 #include "proto/file.h"
 #include "proto/folder.h"
+#include "proto/lobby.h"
 
 enum {
     TICK_MS = 200,
     REQUESTS_PER_TURN = 64, /* then the gate has its turn */
 };
+
+#define RESTART_WAIT_NS (600 * GP_SECOND) /* as long as torchrun waits for its nodes */
 
 struct collector {
     const struct gp_collector_settings *settings;
@@ -23,6 +26,8 @@ struct collector {
     struct gp_store *store;
     struct gp_roster roster;
     int hold;
+    pid_t restarter;  /* who may start new agents when these have failed; or 0 */
+    int64_t heard_ns; /* from any agent */
     bool owns_folder, finished;
     struct gp_error write_failure;
 };
@@ -79,6 +84,9 @@ static bool start(struct collector *collector, struct gp_error *err)
     if (!claim_folder(collector, err) || !prepare_key(collector, err) ||
         !gp_listener_open(&collector->listener, settings->address, &collector->key, err))
         return false;
+    char *restarter = gp_lobby_read(settings->folder, GP_LOBBY_RESTARTER);
+    collector->restarter = restarter ? (pid_t)strtol(restarter, NULL, 10) : 0;
+    free(restarter);
     gp_echo_start(&collector->echo, &collector->listener.address);
     collector->hold = gp_folder_hold(settings->folder);
     /* In this order: to an agent, a manifest without a contact is a run that is over. */
@@ -102,8 +110,7 @@ static void close_folder(struct collector *collector)
         return;
     collector->owns_folder = false;
     gp_store_free(collector->store);
-    gp_folder_remove(folder, GP_FOLDER_CONTACT);
-    gp_folder_remove(folder, GP_FOLDER_KEY);
+    gp_lobby_close(folder);
     char *log = gp_folder_read(folder, GP_FOLDER_LOG);
     if (collector->store && log && !*log)
         gp_folder_remove(folder, GP_FOLDER_LOG);
@@ -127,6 +134,36 @@ static void take_frames(struct collector *collector, const Gp__Request *request,
     reply->next_sequence = gp_store_next_sequence(collector->store, request->source);
 }
 
+static bool awaits_restart(const struct collector *collector)
+{
+    return collector->restarter > 0 && gp_lobby_has(collector->settings->folder, GP_LOBBY_RESTART);
+}
+
+static bool is_over(const struct collector *collector, int64_t now_ns)
+{
+    return gp_roster_is_finished(&collector->roster, now_ns) &&
+           !(awaits_restart(collector) && kill(collector->restarter, 0) == 0 &&
+             now_ns - collector->heard_ns < RESTART_WAIT_NS);
+}
+
+static void hear(struct collector *collector, const Gp__Request *request, int64_t now_ns)
+{
+    struct gp_roster *roster = &collector->roster;
+    if (!gp_roster_knows(roster, request->agent) && awaits_restart(collector)) {
+        gp_lobby_remove(collector->settings->folder, GP_LOBBY_RESTART);
+        gp_roster_restart(roster);
+    }
+    gp_roster_hear(roster, request->agent, request->expected_agents, request->leaving, now_ns);
+    collector->heard_ns = now_ns;
+}
+
+/* Slurm signals all that a job has started, while the agents still have records to send. */
+static bool is_stopped(const struct collector *collector)
+{
+    return *collector->settings->stop &&
+           !(collector->settings->claimed && collector->roster.active);
+}
+
 static void serve(struct collector *collector, const struct gp_peer *peer,
                   const Gp__Request *request)
 {
@@ -139,13 +176,12 @@ static void serve(struct collector *collector, const struct gp_peer *peer,
             reply.probe = gp_wire_bytes(&probe, sizeof probe);
     }
     if (request->agent)
-        gp_roster_hear(&collector->roster, request->agent, request->expected_agents,
-                       request->leaving, now_ns);
+        hear(collector, request, now_ns);
     if (request->frames.len)
         take_frames(collector, request, &reply);
     reply.farewell = request->leaving;
     reply.origin_ns = collector->roster.first_heard_ns;
-    reply.last = request->leaving && gp_roster_is_finished(&collector->roster, now_ns);
+    reply.last = request->leaving && is_over(collector, now_ns);
     if (reply.last) {
         close_folder(collector); /* before the agent sends its user to read it */
         collector->finished = true;
@@ -156,7 +192,7 @@ static void serve(struct collector *collector, const struct gp_peer *peer,
 static void serve_until_finished(struct collector *collector)
 {
     int64_t checked_ns = collector->roster.opened_ns = gp_clock_now();
-    while (!collector->finished && !*collector->settings->stop) {
+    while (!collector->finished && !is_stopped(collector)) {
         gp_listener_wait(&collector->listener, TICK_MS);
         struct gp_peer peer;
         Gp__Request *request;
@@ -171,11 +207,12 @@ static void serve_until_finished(struct collector *collector)
         if (since_ns < TICK_MS * GP_MS)
             continue;
         checked_ns = now_ns;
+        gp_lobby_beat(collector->settings->folder);
         if (since_ns > GP_SECOND)
             gp_roster_forgive(&collector->roster, since_ns);
         gp_roster_expire(&collector->roster, now_ns);
         collector->finished |=
-            gp_roster_is_finished(&collector->roster, now_ns) ||
+            is_over(collector, now_ns) ||
             (collector->settings->claimed && gp_roster_is_deserted(&collector->roster, now_ns));
     }
 }

@@ -15,7 +15,8 @@ struct gp_collector_settings {
     const volatile sig_atomic_t *stop;
 };
 
-/* Returns when the agents have all left or timed out, or *stop is set. */
+/* Returns when the agents have all left or timed out, or *stop is set. One that an agent
+ * started stops only once no agent is at work. */
 GP_NODISCARD bool gp_collector_run(const struct gp_collector_settings *settings,
                                    struct gp_error *err);
 

@@ -30,6 +30,18 @@ void gp_roster_hear(struct gp_roster *roster, uint64_t id, size_t expected, bool
     roster->expected = GP_MAX(roster->expected, expected);
 }
 
+bool gp_roster_knows(const struct gp_roster *roster, uint64_t agent)
+{
+    return gp_map_find(&roster->agents, &agent, sizeof agent) != NULL;
+}
+
+void gp_roster_restart(struct gp_roster *roster)
+{
+    roster->earlier = gp_map_count(&roster->agents) - roster->active;
+    roster->expected = 0;
+    roster->first_heard_ns = 0;
+}
+
 void gp_roster_forgive(struct gp_roster *roster, int64_t stall_ns)
 {
     roster->opened_ns += stall_ns;
@@ -47,7 +59,7 @@ void gp_roster_expire(struct gp_roster *roster, int64_t now_ns)
 bool gp_roster_is_finished(const struct gp_roster *roster, int64_t now_ns)
 {
     return roster->first_heard_ns && !roster->active &&
-           (gp_map_count(&roster->agents) >= roster->expected ||
+           (gp_map_count(&roster->agents) - roster->earlier >= roster->expected ||
             now_ns - roster->first_heard_ns > LATECOMER_NS);
 }
 

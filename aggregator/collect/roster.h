@@ -8,12 +8,17 @@
 struct gp_roster {
     int64_t opened_ns;
     struct gp_map agents;
-    size_t active, expected;
+    size_t active, expected, earlier;
     int64_t first_heard_ns;
 };
 
 void gp_roster_hear(struct gp_roster *roster, uint64_t agent, size_t expected, bool leaving,
                     int64_t now_ns);
+
+bool gp_roster_knows(const struct gp_roster *roster, uint64_t agent);
+
+/* A new set of agents is coming, so those that have left no longer count towards the expected. */
+void gp_roster_restart(struct gp_roster *roster);
 
 /* The aggregator itself was not listening for so long, and that is no agent's silence. */
 void gp_roster_forgive(struct gp_roster *roster, int64_t stall_ns);

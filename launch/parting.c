@@ -1,0 +1,122 @@
+#include "launch/parting.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <glob.h>
+#include <poll.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "proto/clock.h"
+#include "proto/file.h"
+#include "proto/folder.h"
+#include "proto/lobby.h"
+
+/* Bounded, since a launcher may be waiting for this task's end to end the others. */
+#define SHELTER_NS (30 * GP_SECOND)
+#define FAILED_SHELTER_NS GP_SECOND
+#define RESCUE_NS (20 * GP_SECOND)
+
+enum {
+    SHELTER_TICK_MS = 20
+};
+
+static bool may_lose_aggregator(const struct gp_launcher *launcher)
+{
+    return launcher->swept && !launcher->one_host;
+}
+
+/* A spool that may have to be rescued lies apart from those of the node's other agents. */
+char *gp_parting_spool_parent(const struct gp_launcher *launcher, const char *chosen)
+{
+    const char *parent = chosen ? chosen : gp_file_borrow_temporary_folder();
+    return may_lose_aggregator(launcher) ? gp_format("%s/gpuprof-agent-%s", parent, launcher->agent)
+                                         : gp_format("%s", parent);
+}
+
+static bool is_told_to_end(const struct gp_child *child, int timeout_ms)
+{
+    struct signalfd_siginfo info;
+    return poll(&(struct pollfd){.fd = child->signals, .events = POLLIN}, 1, timeout_ms) > 0 &&
+           read(child->signals, &info, sizeof info) == sizeof info &&
+           (info.ssi_signo == SIGTERM || info.ssi_signo == SIGINT || info.ssi_signo == SIGHUP);
+}
+
+void gp_parting_shelter(const struct gp_launcher *launcher, const char *run,
+                        const struct gp_child *child)
+{
+    char *host = may_lose_aggregator(launcher) ? gp_lobby_read(run, GP_LOBBY_HOST) : NULL;
+    int64_t deadline_ns = gp_clock_now() + (child->status == 0 ? SHELTER_NS : FAILED_SHELTER_NS);
+    if (host && strcmp(host, launcher->agent) == 0)
+        while (gp_folder_is_live(run) && gp_clock_now() < deadline_ns)
+            if (is_told_to_end(child, SHELTER_TICK_MS))
+                deadline_ns = GP_MIN(deadline_ns, gp_clock_now() + FAILED_SHELTER_NS);
+    free(host);
+}
+
+bool gp_parting_run_gpuprof(char **argv, bool quietly, int64_t limit_ns)
+{
+    argv[0] = gp_file_beside_program("gpuprof");
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    if (quietly)
+        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    pid_t pid;
+    int status = -1;
+    if (posix_spawn(&pid, argv[0], &actions, NULL, argv, environ) == 0)
+        for (int64_t deadline_ns = gp_clock_now() + limit_ns; waitpid(pid, &status, WNOHANG) == 0;
+             gp_clock_sleep(2 * GP_MS))
+            if (gp_clock_now() > deadline_ns)
+                kill(pid, SIGKILL);
+    posix_spawn_file_actions_destroy(&actions);
+    free(argv[0]);
+    return status == 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+void gp_parting_remove_tree(const char *folder)
+{
+    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+/* A run has one writer at a time, and other agents are doing the same. */
+static bool import(const char *spool, const char *run)
+{
+    char *argv[] = {NULL, "import", "-o", (char *)run, "--", (char *)spool, NULL};
+    int64_t deadline_ns = gp_clock_now() + RESCUE_NS;
+    while (!gp_parting_run_gpuprof(argv, true, RESCUE_NS)) {
+        if (gp_clock_now() > deadline_ns || access(run, W_OK) != 0)
+            return false;
+        gp_clock_sleep(50 * GP_MS);
+    }
+    return true;
+}
+
+bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
+                       const char *spool_parent, int64_t earlier_pulse)
+{
+    if (!may_lose_aggregator(launcher) || rmdir(spool_parent) == 0 || !run)
+        return false;
+    int64_t pulse = gp_lobby_pulse(run);
+    if (pulse && (pulse != earlier_pulse || gp_folder_is_live(run)))
+        return false;
+    char *pattern = gp_format("%s/gpuprof-spool-*", spool_parent);
+    glob_t spools = {0};
+    bool moved = glob(pattern, 0, NULL, &spools) == 0 && import(spools.gl_pathv[0], run);
+    if (moved) {
+        gp_parting_remove_tree(spool_parent);
+        gp_lobby_close(run);
+    }
+    globfree(&spools);
+    free(pattern);
+    return moved;
+}

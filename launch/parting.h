@@ -1,0 +1,31 @@
+/* What a wrapper owes the rest of the job once its program has ended.
+ *
+ * Slurm, and a container whose first process ends, kill all that a node's tasks leave behind. That
+ * may be the aggregator, on which other nodes still depend. */
+#ifndef GP_LAUNCH_PARTING_H
+#define GP_LAUNCH_PARTING_H
+
+#include "launch/child.h"
+#include "launch/launcher.h"
+
+/* The folder in which this agent's drainer is to make its spool. The caller frees it. */
+char *gp_parting_spool_parent(const struct gp_launcher *launcher, const char *chosen);
+
+/* If this agent started the aggregator and would take it along, waits a while for it to end. A
+ * signal ends the wait. */
+void gp_parting_shelter(const struct gp_launcher *launcher, const char *run,
+                        const struct gp_child *child);
+
+/* If the aggregator is gone, with the pulse that it had before, moves the spool into the run.
+ * False if there was none to move, or it is still where it was. */
+bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
+                       const char *spool_parent, int64_t earlier_pulse);
+
+/* Removes a folder that this program has made, with all that is in it. */
+void gp_parting_remove_tree(const char *folder);
+
+/* Runs `gpuprof ARGUMENT...` with its output on stderr, or nowhere, and kills it at the limit.
+ * argv[0] is left for its path. True if it succeeded. */
+bool gp_parting_run_gpuprof(char **argv, bool quietly, int64_t limit_ns);
+
+#endif

@@ -1,0 +1,89 @@
+#include "proto/lobby.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "proto/clock.h"
+#include "proto/file.h"
+#include "proto/folder.h"
+
+static char *path_of(const char *run, const char *name)
+{
+    return gp_format("%s/" GP_LOBBY "/%s", run, name);
+}
+
+bool gp_lobby_open(const char *run, struct gp_error *err)
+{
+    char *lobby = path_of(run, "");
+    bool ok = gp_file_make_folder(lobby, err);
+    free(lobby);
+    return ok;
+}
+
+void gp_lobby_close(const char *run)
+{
+    gp_folder_remove(run, GP_FOLDER_CONTACT);
+    gp_folder_remove(run, GP_FOLDER_KEY);
+    char *lobby = path_of(run, "");
+    /* An agent may write a note while the others are being removed. */
+    for (int tries = 3; tries > 0 && rmdir(lobby) != 0; tries--) {
+        DIR *notes = opendir(lobby);
+        for (struct dirent *note; notes && (note = readdir(notes));)
+            unlinkat(dirfd(notes), note->d_name, 0);
+        if (notes)
+            closedir(notes);
+    }
+    free(lobby);
+}
+
+void gp_lobby_write(const char *run, const char *name, const char *text)
+{
+    struct gp_error closed;
+    char *path = path_of(run, name);
+    (void)!gp_file_publish(path, text, 0666, &closed);
+    free(path);
+}
+
+void gp_lobby_remove(const char *run, const char *name)
+{
+    char *path = path_of(run, name);
+    unlink(path);
+    free(path);
+}
+
+char *gp_lobby_read(const char *run, const char *name)
+{
+    char *lobby = path_of(run, "");
+    /* Listing a folder makes NFS look again for files that it has found missing. */
+    char *text = gp_folder_is_empty(lobby) ? NULL : gp_folder_read(lobby, name);
+    free(lobby);
+    return text;
+}
+
+bool gp_lobby_has(const char *run, const char *name)
+{
+    char *text = gp_lobby_read(run, name);
+    free(text);
+    return text != NULL;
+}
+
+void gp_lobby_beat(const char *run)
+{
+    char *path = gp_format("%s/" GP_FOLDER_CONTACT, run);
+    utimensat(AT_FDCWD, path, NULL, 0);
+    free(path);
+}
+
+int64_t gp_lobby_pulse(const char *run)
+{
+    char *path = gp_format("%s/" GP_FOLDER_CONTACT, run);
+    int fd = open(path, O_RDONLY | O_CLOEXEC); /* NFS answers a bare stat() from its cache */
+    struct stat status;
+    bool seen = fd >= 0 && fstat(fd, &status) == 0;
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    return seen ? status.st_mtim.tv_sec * GP_SECOND + status.st_mtim.tv_nsec : 0;
+}

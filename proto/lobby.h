@@ -1,0 +1,32 @@
+/* Notes that a job's agents leave for each other and for the aggregator, in a folder of the run
+ * that lasts as long as the aggregator. Only a run that an agent has claimed has one. */
+#ifndef GP_PROTO_LOBBY_H
+#define GP_PROTO_LOBBY_H
+
+#include "proto/array.h"
+
+#define GP_LOBBY "lobby"
+
+#define GP_LOBBY_HOST "host"           /* the id of the agent that started the aggregator */
+#define GP_LOBBY_RESTARTER "restarter" /* the pid, on that host, of who may restart the agents */
+#define GP_LOBBY_RESTART "restart"     /* a program has failed, so new agents may come */
+
+GP_NODISCARD bool gp_lobby_open(const char *run, struct gp_error *err);
+
+/* Removes the lobby, and all else that shows an aggregator to be at work. */
+void gp_lobby_close(const char *run);
+
+/* Does nothing once the lobby is closed. */
+void gp_lobby_write(const char *run, const char *name, const char *text);
+void gp_lobby_remove(const char *run, const char *name);
+
+/* NULL if there is no such note. The caller frees the text. */
+char *gp_lobby_read(const char *run, const char *name);
+bool gp_lobby_has(const char *run, const char *name);
+
+/* The aggregator shows that it is alive, since a lock need not reach other hosts. Readers compare
+ * two pulses: they differ within a second or so, and are 0 once the run is closed. */
+void gp_lobby_beat(const char *run);
+int64_t gp_lobby_pulse(const char *run);
+
+#endif
