@@ -18,7 +18,7 @@ else()
     target_compile_options(gp_aggregator PRIVATE -Wno-unknown-pragmas)
 endif()
 
-add_executable(gpuprof cli/collect.c cli/export.c cli/import.c cli/main.c cli/report.c)
+add_executable(gpuprof cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/report.c)
 target_link_libraries(gpuprof PRIVATE gp_aggregator)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuprof RUNTIME DESTINATION bin)

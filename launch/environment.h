@@ -4,6 +4,10 @@
 
 #include "proto/array.h"
 
+enum {
+    GP_ENVIRONMENT_RING_MIB = 24 /* unless the user says */
+};
+
 /* Plans the settings, each "NAME=value", without making them. `notices` gains anything of the
  * user's that they displace. If the tracer `waits`, it starts with tracing off. Fails if the
  * tracer is missing. */

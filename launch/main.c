@@ -6,6 +6,7 @@
 
 #include "agent/guests.h"
 #include "launch/detach.h"
+#include "launch/doctor/doctor.h"
 #include "launch/environment.h"
 #include "launch/parting.h"
 #include "launch/program.h"
@@ -19,7 +20,8 @@ enum {
 };
 
 struct options {
-    const char *output, *label, *aggregator, *key, *spool_dir;
+    struct gp_rendezvous rendezvous;
+    const char *label, *spool_dir;
     int64_t spool_mib, ring_mib, work_per_step;
     struct gp_schedule schedule;
     bool no_summary;
@@ -43,10 +45,12 @@ static bool check_schedule(struct gp_schedule *schedule, struct gp_error *err)
 
 static bool parse(int argc, char **argv, struct options *o, struct gp_error *err)
 {
-    *o = (struct options){
-        .spool_mib = 1024, .ring_mib = 24, .schedule = {gp_clock_now(), 0, -1, -1}};
+    *o = (struct options){.spool_mib = 1024,
+                          .ring_mib = GP_ENVIRONMENT_RING_MIB,
+                          .schedule = {gp_clock_now(), 0, -1, -1}};
     const struct gp_option table[] = {
-        {"output", 'o', "RUN", "the run folder (default: gpuprof-JOB)", .text = &o->output},
+        {"output", 'o', "RUN", "the run folder (default: gpuprof-JOB)",
+         .text = &o->rendezvous.output},
         {"label", 0, "TEXT", "a name for the run, shown in its report", .text = &o->label},
         {"work-per-step", 0, "N", "samples or tokens in one step of the whole job, for throughput",
          .number = &o->work_per_step, .least = 1, .most = INT64_C(1) << 53},
@@ -54,8 +58,9 @@ static bool parse(int argc, char **argv, struct options *o, struct gp_error *err
          .duration_ns = &o->schedule.delay_ns},
         {"duration", 0, "S", "trace for so long", .duration_ns = &o->schedule.duration_ns},
         {"every", 0, "S", "and start again at this interval", .duration_ns = &o->schedule.every_ns},
-        {"aggregator", 0, "HOST:PORT", "send to this `gpuprof collect`", .text = &o->aggregator},
-        {"key", 0, "FILE", "that aggregator's key", .text = &o->key},
+        {"aggregator", 0, "HOST:PORT", "send to this `gpuprof collect`",
+         .text = &o->rendezvous.aggregator},
+        {"key", 0, "FILE", "that aggregator's key", .text = &o->rendezvous.key},
         {"no-summary", 0, NULL, "do not analyse the run at exit", .flag = &o->no_summary},
         {"ring-mib", 0, "N", "shared memory for a process's records (default: 24)",
          .number = &o->ring_mib, .least = 1, .most = 2048},
@@ -79,14 +84,7 @@ static bool parse(int argc, char **argv, struct options *o, struct gp_error *err
     o->program = argv + first;
     if (first >= argc)
         return gp_misuse(err, "name a program to run; see gpuprof-agent --help");
-    if (!check_schedule(&o->schedule, err))
-        return false;
-    if (!o->aggregator != !o->key)
-        return gp_misuse(err, "--aggregator and --key go together");
-    if (o->aggregator && o->output)
-        return gp_misuse(err, "with --aggregator, give -o to `gpuprof collect` instead");
-    return !o->aggregator || gp_wire_check_address(o->aggregator, err) ||
-           gp_wrap(err, "--aggregator");
+    return check_schedule(&o->schedule, err) && gp_rendezvous_check(&o->rendezvous, err);
 }
 
 static char *join_command(char **argv)
@@ -113,8 +111,8 @@ static bool start_drainer(const struct options *options, const struct gp_wrapper
 {
     char *name = gp_format("gpuprof-%016" PRIx64, gp_key_random_id());
     char *command = join_command(options->program);
-    struct gp_rendezvous rendezvous = {wrapper->launcher, .output = options->output,
-                                       .aggregator = options->aggregator, .key = options->key};
+    struct gp_rendezvous rendezvous = options->rendezvous;
+    rendezvous.launcher = wrapper->launcher;
     struct gp_drainer_settings settings = {
         .listener = gp_guests_listen(name),
         .job = {.command = command,
@@ -157,6 +155,8 @@ int main(int argc, char **argv)
     struct options options;
     struct gp_error err;
     gp_text_init();
+    if (argc > 1 && strcmp(argv[1], "--doctor") == 0) /* from `gpuprof doctor` */
+        return gp_doctor_run(argc - 1, argv + 1);
     if (!parse(argc, argv, &options, &err))
         return gp_error_report(&err);
 

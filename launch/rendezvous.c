@@ -192,6 +192,16 @@ static enum verdict take_named(const struct gp_rendezvous *rendezvous, struct gp
     return FOUND;
 }
 
+bool gp_rendezvous_check(const struct gp_rendezvous *rendezvous, struct gp_error *err)
+{
+    const char *aggregator = rendezvous->aggregator;
+    if (!aggregator != !rendezvous->key)
+        return gp_misuse(err, "--aggregator and --key go together");
+    if (aggregator && rendezvous->output)
+        return gp_misuse(err, "with --aggregator, give -o to `gpuprof collect` instead");
+    return !aggregator || gp_wire_check_address(aggregator, err) || gp_wrap(err, "--aggregator");
+}
+
 void gp_rendezvous_search(void *state, struct gp_search *result)
 {
     struct gp_rendezvous *rendezvous = state;

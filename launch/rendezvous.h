@@ -25,6 +25,9 @@ struct gp_rendezvous {
     int64_t waiting_since_ns, pulse;
 };
 
+/* Whether the user's options make sense together. */
+GP_NODISCARD bool gp_rendezvous_check(const struct gp_rendezvous *rendezvous, struct gp_error *err);
+
 /* A search function for the drainer; `state` is a struct gp_rendezvous. It does not wait. */
 void gp_rendezvous_search(void *state, struct gp_search *result);
 

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -67,6 +68,21 @@ bool gp_lobby_has(const char *run, const char *name)
     char *text = gp_lobby_read(run, name);
     free(text);
     return text != NULL;
+}
+
+gp_strings gp_lobby_list(const char *run, const char *prefix)
+{
+    gp_strings names = {0};
+    char *lobby = path_of(run, "");
+    DIR *notes = opendir(lobby);
+    for (struct dirent *note; notes && (note = readdir(notes));)
+        /* One with a suffix is still being written. */
+        if (strncmp(note->d_name, prefix, strlen(prefix)) == 0 && !strchr(note->d_name, '.'))
+            gp_strings_add(&names, "%s", note->d_name);
+    if (notes)
+        closedir(notes);
+    free(lobby);
+    return names;
 }
 
 void gp_lobby_beat(const char *run)

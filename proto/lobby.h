@@ -24,6 +24,9 @@ void gp_lobby_remove(const char *run, const char *name);
 char *gp_lobby_read(const char *run, const char *name);
 bool gp_lobby_has(const char *run, const char *name);
 
+/* The names of the notes that begin so. The caller frees them. */
+gp_strings gp_lobby_list(const char *run, const char *prefix);
+
 /* The aggregator shows that it is alive, since a lock need not reach other hosts. Readers compare
  * two pulses: they differ within a second or so, and are 0 once the run is closed. */
 void gp_lobby_beat(const char *run);

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from support import packages
 from support.launching import GPU_JOB, assert_whole, needs_seam, runs
-from support.product import AGENT, BUILD, JOB, counts, report, run, started, wait_until
+from support.product import AGENT, BUILD, GPUPROF, JOB, counts, report, run, started, wait_until
 
 CONFIGURATION = """
 ClusterName=test
@@ -116,3 +116,8 @@ def test_the_script_for_torchrun(torch, submit):
 def test_tasks_that_spawn_their_ranks(torch, slurm):
     slurm("srun", "-N2", AGENT, torch, *GPU_JOB, 4, "--spawn=2", "--rank=SLURM_PROCID")
     assert assert_whole(*runs(), 4)["hosts"] == 2
+
+
+def test_the_doctor_checks_every_node(slurm):
+    said = slurm("srun", "-N2", "-n4", GPUPROF, "doctor").stdout
+    assert said.count("srun, with 4 tasks") == 1 and "all tasks share it" in said

@@ -9,6 +9,7 @@ GP_NODISCARD bool gp_command_report(int argc, char **argv, struct gp_error *err)
 GP_NODISCARD bool gp_command_export(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_import(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_collect(int argc, char **argv, struct gp_error *err);
+GP_NODISCARD bool gp_command_doctor(int argc, char **argv, struct gp_error *err);
 
 /* The rows, in a table of options, of every command that reads a run. */
 #define GP_RUN_OPTIONS(options)                                                                    \

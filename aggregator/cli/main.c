@@ -15,6 +15,7 @@ static const struct command {
     {"export", "write one timeline of all ranks, for Perfetto", gp_command_export},
     {"import", "add the spools that agents left to a run", gp_command_import},
     {"collect", "start the aggregator by hand, for hosts that share no folder", gp_command_collect},
+    {"doctor", "say what can be traced here, and how to mend the rest", gp_command_doctor},
 };
 
 static void print_help(FILE *out)
