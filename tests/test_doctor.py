@@ -6,7 +6,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.launching import ADDRESSES, needs_seam
+from seam.playing import needs_seam
+from support.launching import ADDRESSES
 from support.product import BUILD, GPUPROF, MPIRUN, ROOT, run, started, wait_until
 
 DOCTOR = GPUPROF, "doctor"

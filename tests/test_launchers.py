@@ -5,7 +5,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from support.launching import GPU_JOB, assert_whole, needs_seam, runs, together
+from seam.playing import needs_seam
+from support.launching import GPU_JOB, assert_whole, runs, together
 from support.product import AGENT, started, wait_until
 
 pytestmark = needs_seam

@@ -6,8 +6,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from seam.playing import needs_seam
 from support import packages
-from support.launching import GPU_JOB, assert_whole, needs_seam, runs
+from support.launching import GPU_JOB, assert_whole, runs
 from support.product import AGENT, BUILD, GPUPROF, JOB, counts, report, run, started, wait_until
 
 CONFIGURATION = """

@@ -2,7 +2,8 @@
 
 import sys
 
-from support.launching import ADDRESSES, GPU_JOB, assert_whole, needs_seam, runs, together
+from seam.playing import needs_seam
+from support.launching import ADDRESSES, GPU_JOB, assert_whole, runs, together
 from support.product import AGENT, GPUPROF, counts, report, run, warned
 
 pytestmark = needs_seam

@@ -12,10 +12,6 @@ from support.product import BUILD, ROOT, counts, report, run, started
 ADDRESSES = "10.77.0.1", "10.77.0.2"
 GPU_JOB = ROOT / "tests/programs/gpu_job.py", BUILD / "tests"
 
-needs_seam = pytest.mark.skipif(
-    not (BUILD / "tests/libcupti.so.13").exists(), reason="built without the CUDA toolkit"
-)
-
 
 @pytest.fixture
 def network():
