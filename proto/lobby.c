@@ -1,6 +1,7 @@
 #include "proto/lobby.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -9,6 +10,10 @@
 #include "proto/clock.h"
 #include "proto/file.h"
 #include "proto/folder.h"
+
+enum {
+    CLOSING_TRIES = 100
+};
 
 static char *path_of(const char *run, const char *name)
 {
@@ -28,8 +33,8 @@ void gp_lobby_close(const char *run)
     gp_folder_remove(run, GP_FOLDER_CONTACT);
     gp_folder_remove(run, GP_FOLDER_KEY);
     char *lobby = path_of(run, "");
-    /* An agent may write a note while the others are being removed. */
-    for (int tries = 3; tries > 0 && rmdir(lobby) != 0; tries--) {
+    /* Agents that have just left write their notes while the others are being removed. */
+    for (int tries = CLOSING_TRIES; tries > 0 && rmdir(lobby) != 0 && errno != ENOENT; tries--) {
         DIR *notes = opendir(lobby);
         for (struct dirent *note; notes && (note = readdir(notes));)
             unlinkat(dirfd(notes), note->d_name, 0);
