@@ -47,7 +47,7 @@ def test_a_captured_allreduce_counts_at_each_replay(folder, version, networked):
 
 
 def test_each_kernel_of_a_graph_keeps_its_own_operations(folder):
-    """Rank 1 learns what they hold last first, and after it has sent a message outside the graph."""
+    """Rank 1 learns what they hold last first, after a message outside the graph."""
     tapes = job(2)
     for rank, tape in enumerate(tapes):
         way, peer = ["Send", "Recv"][rank], 1 - rank
@@ -112,7 +112,7 @@ def test_a_kernel_with_no_group_is_described_by_its_only_call(folder):
             tape.kernel("ncclSymkDevKernel_AllReduce_AGxLL_R_sum_f32", at, at + 1)
     result = replay(folder, tapes, "--version", 6)
     assert counts(result) == {("allreduce", 2, 4): 1, ("allreduce", 2, 20): 1}
-    assert not is_whole(result)
+    assert warned(result, "2 communication kernels")
 
 
 def test_an_nccl_without_plugins_still_gives_overlap_and_balance(folder):

@@ -12,6 +12,7 @@ target_link_options(gpuprof-tracer PRIVATE
     LINKER:-z,nodelete LINKER:-z,defs
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(gpuprof-tracer PROPERTIES
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map
     C_VISIBILITY_PRESET hidden
     INSTALL_RPATH ""
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GP_PRIVATE_DIR})

@@ -8,7 +8,9 @@ void gp_gpu_follow_nccl(void);
 /* The program makes ranges, so GPU work needs the time and thread of its launch. */
 void gp_gpu_follow_ranges(void);
 
-/* Call before an NCCL call launches anything. It waits, briefly, while CUPTI is being detached. */
+/* Around anything in NCCL that may launch; they nest. Entering waits while CUPTI is being detached.
+ */
 void gp_gpu_enter_nccl(void);
+void gp_gpu_leave_nccl(void);
 
 #endif

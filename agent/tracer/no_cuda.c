@@ -21,3 +21,7 @@ void gp_gpu_follow_ranges(void)
 void gp_gpu_enter_nccl(void)
 {
 }
+
+void gp_gpu_leave_nccl(void)
+{
+}

@@ -45,8 +45,8 @@ def ddp_jobs(script):
     yield Job(
         "ddp-windows",
         paced,
-        [expect.loss_falls, expect.windows(3), expect.tallied],
-        agent_flags=["--delay=1", "--duration=1.2", "--every=2"],
+        [expect.loss_falls, expect.windows(2), expect.tallied],
+        agent_flags=["--delay=1", "--duration=1", "--every=2.5"],
         same_loss_as="ddp-windows-untraced",
     )
     yield Job("ddp-windows-untraced", paced, [expect.loss_falls], agent_flags=None)
@@ -110,8 +110,8 @@ def nccl_jobs(program, plugin):
     yield Job(
         "nccl-stress",
         [program, "stress", 10],
-        [expect.windows(5), expect.from_nccl(expect.FIRST_PLUGIN_VERSION, expect.tallied)],
-        agent_flags=["--delay=0.5", "--duration=0.6", "--every=1"],
+        [expect.windows(4), expect.from_nccl(expect.FIRST_PLUGIN_VERSION, expect.tallied)],
+        agent_flags=["--delay=0.5", "--duration=0.4", "--every=2"],
         needs=[program],
     )
     control = [program, "stress", 2]

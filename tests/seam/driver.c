@@ -29,20 +29,39 @@ CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev)
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxPushCurrent(CUcontext ctx)
+CUresult cuDeviceGetCount(int *count)
 {
-    (void)ctx;
+    *count = 1;
     return CUDA_SUCCESS;
 }
 
-CUresult cuCtxPopCurrent(CUcontext *pctx)
+CUresult cuDevicePrimaryCtxGetState(CUdevice dev, unsigned *flags, int *active)
 {
-    *pctx = NULL;
+    *flags = 0;
+    *active = dev == 0;
     return CUDA_SUCCESS;
 }
 
-CUresult cuStreamQuery(CUstream hStream)
+/* A tape may keep the GPU busy. */
+_Atomic int seam_busy;
+
+CUresult cuEventQuery(CUevent hEvent)
 {
-    (void)hStream;
+    (void)hEvent;
+    return seam_busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
+}
+
+static CUresult succeed(void)
+{
     return CUDA_SUCCESS;
 }
+
+#define SUCCEEDS(name) CUresult seam_##name(void) __asm__(#name) __attribute__((alias("succeed")))
+
+SUCCEEDS(cuThreadExchangeStreamCaptureMode);
+SUCCEEDS(cuDevicePrimaryCtxRetain);
+SUCCEEDS(cuDevicePrimaryCtxRelease_v2);
+SUCCEEDS(cuCtxSetCurrent);
+SUCCEEDS(cuCtxRecordEvent);
+SUCCEEDS(cuEventCreate);
+SUCCEEDS(cuEventDestroy_v2);

@@ -130,11 +130,12 @@ class Player:
     """Each kind of line is played by the method of its name."""
 
     def __init__(self, options, shift):
-        c.CDLL(options.libraries / "libcuda.so.1")
-        self.cupti = c.CDLL(options.libraries / "libcupti.so.13", c.RTLD_GLOBAL)
+        self.cuda = c.CDLL(options.libraries / "libcuda.so.1")
+        self.cupti = c.CDLL(options.libraries / "libcupti.so.13")
+        self.subscribe = c.CDLL(options.libraries / "libseam_rival.so").seam_subscribe
         self.nvtx = c.CDLL(options.libraries / "libseam_nvtx.so")
         if options.taken:
-            self.cupti.cuptiSubscribe(c.byref(POINTER()), STOP(lambda _: 0), None)
+            assert self.subscribe() == 0
         assert c.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
         self.nccl, self.shift, self.records = Nccl(options.version), shift, deque()
         self.threads = defaultdict(lambda: ThreadPoolExecutor(1))
@@ -188,9 +189,12 @@ class Player:
 
     def rival(self, line):
         if line["rival"] == "asks":
-            assert c.CDLL(None).cuptiSubscribe(c.byref(POINTER()), STOP(lambda _: 0), None) == 39
+            assert self.subscribe() == 39
         else:
             self.cupti.seam_take_records()
+
+    def busy(self, line):
+        c.c_int.in_dll(self.cuda, "seam_busy").value = line["busy"]
 
     def dropped(self, line):
         self.cupti.seam_drop(c.c_size_t(line["dropped"]))
@@ -226,7 +230,7 @@ def main():
         else:
             player.play(line)
     player.nccl.finalize()
-    print("detached", player.cupti.seam_count_detachments())
+    os.write(1, b"detached %d\n" % player.cupti.seam_count_detachments())
 
 
 if __name__ == "__main__":

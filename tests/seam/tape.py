@@ -10,6 +10,7 @@
     {"rival": "asks" or "takes"}                                     another profiler started
     {"record": HEX, "texts": {OFFSET: TEXT}}                         a CUPTI activity record
     {"dropped": N}                                                   CUPTI lost so many
+    {"busy": true}                                                   queued work does not end
     {"wait": NS}                                                     the host waits until then
 
 Any line may name the "thread" that plays it, and the number of the NCCL "plan" that it concerns.

@@ -5,6 +5,10 @@
 #include "agent/tracer/cuda/cuda_tracer.h"
 #include "agent/tracer/gpu.h"
 #include "agent/tracer/nccl/plans.h"
+#include "proto/clock.h"
+
+/* For a thread to get out of CUPTI, once it is out of our callback. */
+#define LEAVING_NS (10 * GP_MS)
 
 enum role {
     UNWATCHED,
@@ -14,18 +18,15 @@ enum role {
     GRAPH_LAUNCH,
     HOST_FUNCTION,
     HOST_NODE,
-    SYNCHRONISE,
     BEGIN_CAPTURE,
     END_CAPTURE,
     INSTANTIATE,
     UPDATE_INSTANCE,
     DESTROY_INSTANCE,
-    DESTROY_STREAM,
-    DESTROY_CONTEXT,
+    CREATE_CONTEXT,
 };
 
 enum {
-    ANY_LAUNCH = GP_NEED_RANGES | GP_NEED_DETACHING,
     ALWAYS = 1 << 30,
     MAX_CALLS = 2048,
 };
@@ -36,24 +37,21 @@ static const struct watch {
     enum role role;
     unsigned needs;
 } watches[] = {
-    {"cuLaunchKernelEx", KERNEL_EX, ANY_LAUNCH | GP_NEED_PROOF | GP_NEED_NCCL},
-    {"cuLaunchKernel", KERNEL, ANY_LAUNCH | GP_NEED_PROOF},
-    {"cuLaunchCooperativeKernel", KERNEL, ANY_LAUNCH},
-    {"cuMemcpy", MEMORY, ANY_LAUNCH},
-    {"cuMemset", MEMORY, ANY_LAUNCH},
-    {"cuGraphLaunch", GRAPH_LAUNCH, ANY_LAUNCH | GP_NEED_NCCL},
+    {"cuLaunchKernelEx", KERNEL_EX, GP_NEED_RANGES | GP_NEED_PROOF | GP_NEED_NCCL},
+    {"cuLaunchKernel", KERNEL, GP_NEED_RANGES | GP_NEED_PROOF},
+    {"cuLaunchCooperativeKernel", KERNEL, GP_NEED_RANGES},
+    {"cuMemcpy", MEMORY, GP_NEED_RANGES},
+    {"cuMemset", MEMORY, GP_NEED_RANGES},
+    {"cuGraphLaunch", GRAPH_LAUNCH, GP_NEED_RANGES | GP_NEED_NCCL},
     {"cuLaunchHostFunc", HOST_FUNCTION, GP_NEED_NCCL},
     {"cuGraphAddHostNode", HOST_NODE, GP_NEED_NCCL},
-    {"cuStreamSynchronize", SYNCHRONISE, GP_NEED_DETACHING},
-    {"cuCtxSynchronize", SYNCHRONISE, GP_NEED_DETACHING},
     {"cuStreamBeginCapture", BEGIN_CAPTURE, ALWAYS},
     {"cuStreamEndCapture", END_CAPTURE, ALWAYS},
-    {"cuGraphInstantiate", INSTANTIATE, GP_NEED_NCCL},
-    {"cuGraphExecUpdate", UPDATE_INSTANCE, GP_NEED_NCCL},
+    {"cuGraphInstantiate", INSTANTIATE, ALWAYS},
+    {"cuGraphExecUpdate", UPDATE_INSTANCE, ALWAYS},
     {"cuGraphExecDestroy", DESTROY_INSTANCE, GP_NEED_NCCL},
-    {"cuStreamDestroy", DESTROY_STREAM, GP_NEED_NCCL},
-    {"cuCtxDestroy", DESTROY_CONTEXT, GP_NEED_NCCL},
-    {"cuDevicePrimaryCtxReset", DESTROY_CONTEXT, GP_NEED_NCCL},
+    {"cuCtxCreate", CREATE_CONTEXT, ALWAYS},
+    {"cuGreenCtxCreate", CREATE_CONTEXT, ALWAYS},
 };
 
 static const struct watch *calls[MAX_CALLS]; /* by CUPTI's id */
@@ -63,7 +61,7 @@ static _Atomic unsigned needs;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static _Atomic uint64_t kernels;
-static _Atomic int captures;
+static _Atomic int threads_inside;
 static _Atomic bool captured, nccl_captured;
 static _Thread_local uint64_t created_node;
 
@@ -78,12 +76,6 @@ static bool succeeded(const CUpti_CallbackData *call)
     return *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS;
 }
 
-static void note_communication(const CUpti_CallbackData *call, CUstream stream)
-{
-    if (!gp_control_is_tracing())
-        gp_quiet_note_untraced(call->context, stream);
-}
-
 static const void *address_of_size(const cuLaunchKernelEx_params *launch)
 {
     for (void **pair = launch->extra; pair && (uintptr_t)*pair != CU_LAUNCH_PARAM_END_AS_INT;
@@ -96,9 +88,9 @@ static const void *address_of_size(const cuLaunchKernelEx_params *launch)
 static void on_nccl_launched(const CUpti_CallbackData *call)
 {
     const cuLaunchKernelEx_params *launch = call->functionParams;
+    gp_quiet_note_nccl_launch();
     if (!created_node) {
         gp_plans_launch(address_of_size(launch), gp_launch_id(call->correlationId, 0));
-        note_communication(call, launch->config->hStream);
         return;
     }
     nccl_captured = true;
@@ -118,25 +110,18 @@ static void on_host_function(const CUpti_CallbackData *call, enum role role)
 static void on_launching(const CUpti_CallbackData *call, enum role role)
 {
     created_node = 0;
-    if (needs & GP_NEED_DETACHING)
-        gp_quiet_note_launch();
-    if (needs & GP_NEED_RANGES && gp_control_is_tracing())
+    if (needs & GP_NEED_RANGES)
         gp_launches_note(call->correlationId);
-    if (role == GRAPH_LAUNCH && gp_graphs_launch(first_argument(call), call->correlationId)) {
-        gp_quiet_note_replay();
-        note_communication(call, ((const cuGraphLaunch_params *)call->functionParams)->hStream);
-    }
+    if (role == GRAPH_LAUNCH)
+        gp_graphs_launch(first_argument(call), call->correlationId);
 }
 
 static void on_launched(const CUpti_CallbackData *call, enum role role)
 {
-    if (needs & GP_NEED_PROOF && role <= KERNEL && !captures && succeeded(call))
+    if (needs & GP_NEED_PROOF && !gp_quiet_capturing())
         kernels++;
-    /* NCCL's kernel may not be able to finish until NCCL's call has returned. */
     if (role == KERNEL_EX && gp_plans_is_kernel(call->symbolName))
         on_nccl_launched(call);
-    else if (needs & GP_NEED_DETACHING)
-        gp_control_offer_moment(false);
 }
 
 static void on_entry(const CUpti_CallbackData *call, enum role role)
@@ -146,36 +131,32 @@ static void on_entry(const CUpti_CallbackData *call, enum role role)
     else if (role == HOST_FUNCTION || role == HOST_NODE)
         on_host_function(call, role);
     else if (role == BEGIN_CAPTURE)
-        captures++;
+        gp_quiet_begin_capture();
     else if (role == INSTANTIATE)
         gp_graphs_begin_instance();
     else if (role == DESTROY_INSTANCE)
         gp_graphs_forget_instance(first_argument(call));
-    else if (role == DESTROY_STREAM || role == DESTROY_CONTEXT)
-        gp_quiet_forget(role == DESTROY_STREAM ? first_argument(call) : NULL);
+    else if (role == CREATE_CONTEXT)
+        gp_quiet_forbid("the program makes CUDA contexts of its own");
 }
 
-static void end_capture(void)
+static void on_built(const CUpti_CallbackData *call, enum role role)
 {
-    captured = true;
-    for (int open = captures; open > 0;)
-        if (atomic_compare_exchange_weak(&captures, &open, open - 1))
-            return;
+    gp_quiet_note_building(false);
+    if (role == INSTANTIATE)
+        gp_graphs_end_instance(succeeded(call) ? *(CUgraphExec *)first_argument(call) : NULL);
+    else if (succeeded(call) && gp_graphs_forget_instance(first_argument(call)))
+        gp_plans_lose_track("the program updated a CUDA graph that holds NCCL kernels");
 }
 
 static void on_exit_of(const CUpti_CallbackData *call, enum role role)
 {
-    if (role <= GRAPH_LAUNCH)
+    if (role <= KERNEL && succeeded(call))
         on_launched(call, role);
-    else if (role == SYNCHRONISE)
-        gp_control_offer_moment(true);
     else if (role == END_CAPTURE || (role == BEGIN_CAPTURE && !succeeded(call)))
-        end_capture();
-    else if (role == INSTANTIATE)
-        gp_graphs_end_instance(succeeded(call) ? *(CUgraphExec *)first_argument(call) : NULL);
-    else if (role == UPDATE_INSTANCE && succeeded(call) &&
-             gp_graphs_forget_instance(first_argument(call)))
-        gp_plans_lose_track("the program updated a CUDA graph that holds NCCL kernels");
+        gp_quiet_end_capture();
+    else if (role == INSTANTIATE || role == UPDATE_INSTANCE)
+        on_built(call, role);
 }
 
 static uint64_t id_of(CUgraphNode node)
@@ -187,12 +168,15 @@ static uint64_t id_of(CUgraphNode node)
 
 static void on_node(CUpti_CallbackId event, const CUpti_GraphData *graph)
 {
-    if (event == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED)
+    if (event == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
         created_node = id_of(graph->node);
-    else if (event == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED && nccl_captured)
+        captured = true;
+        gp_quiet_note_building(true);
+    } else if (event == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED && nccl_captured) {
         gp_graphs_clone_node(id_of(graph->originalNode), id_of(graph->node));
-    else if (nccl_captured)
+    } else if (nccl_captured) {
         gp_graphs_destroy_node(id_of(graph->node));
+    }
 }
 
 static void CUPTIAPI on_callback(void *user, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -202,10 +186,12 @@ static void CUPTIAPI on_callback(void *user, CUpti_CallbackDomain domain, CUpti_
     const CUpti_CallbackData *call = data;
     if (!gp_tracer_active())
         return;
+    threads_inside++;
     if (domain == CUPTI_CB_DOMAIN_RESOURCE)
         on_node(id, ((const CUpti_ResourceData *)data)->resourceDescriptor);
     else if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id < MAX_CALLS && calls[id])
         (call->callbackSite == CUPTI_API_ENTER ? on_entry : on_exit_of)(call, calls[id]->role);
+    threads_inside--;
 }
 
 static void find_calls(void)
@@ -231,8 +217,9 @@ static void apply(unsigned before, unsigned after)
             gp_cupti.cuptiEnableCallback((calls[id]->needs & after) != 0, subscriber,
                                          CUPTI_CB_DOMAIN_DRIVER_API, id);
     for (size_t i = 0; i < sizeof node_events / sizeof *node_events; i++)
-        if (after & ~before & GP_NEED_NCCL)
-            gp_cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, node_events[i]);
+        if ((after ^ before) & ALWAYS)
+            gp_cupti.cuptiEnableCallback(!before, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                         node_events[i]);
 }
 
 static bool subscribe(void)
@@ -255,12 +242,18 @@ bool gp_callbacks_subscribe(void)
     return ok;
 }
 
+/* CUPTI walks its subscribers with no lock. A thread that is in a callback while they are replaced
+ * crashes, even the one that replaces them. So all callbacks are first turned off, and awaited. */
 bool gp_callbacks_resubscribe(void)
 {
     pthread_mutex_lock(&lock);
+    apply(needs | ALWAYS, 0);
+    do
+        gp_clock_sleep(LEAVING_NS);
+    while (threads_inside);
+    gp_clock_sleep(LEAVING_NS);
     gp_cupti.cuptiFinalize();
     gp_launches_restart();
-    needs &= ~(unsigned)(GP_NEED_DETACHING | GP_NEED_PROOF);
     bool ok = subscribe();
     pthread_mutex_unlock(&lock);
     return ok;
@@ -286,11 +279,6 @@ bool gp_callbacks_subscribed(void)
 uint64_t gp_callbacks_count_kernels(void)
 {
     return kernels;
-}
-
-bool gp_callbacks_capturing(void)
-{
-    return captures > 0;
 }
 
 bool gp_callbacks_have_captured(void)

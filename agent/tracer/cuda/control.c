@@ -3,7 +3,6 @@
  * Turning activity records off leaves half of their cost; only cuptiFinalize() removes it. The
  * tracer then subscribes again at once, which costs the job nothing from there on. That keeps
  * graphs followed and other profilers out, and lets the next window start without a stall. */
-#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 
@@ -27,28 +26,21 @@ enum {
 enum state {
     RESTING,
     TRACING,
-    CLOSING, /* still tracing, until there is a safe moment to detach */
+    CLOSING, /* records are off, and a safe moment to detach is still to be found */
     OVER,
 };
 
-/* This is held across CUPTI's calls, so a callback only ever tries it. */
+/* This is held across CUPTI's calls, so no callback takes it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state = OVER;
 static atomic_bool ranges_made;
-static _Atomic int64_t next_try_ns;
+static int64_t next_try_ns;
 static int tries;
-
-bool gp_control_is_tracing(void)
-{
-    enum state now = state;
-    return now == TRACING || now == CLOSING;
-}
 
 static void enter(enum state next)
 {
     state = next;
-    gp_callbacks_need(GP_NEED_DETACHING, next == CLOSING);
-    gp_callbacks_need(GP_NEED_RANGES, ranges_made && gp_control_is_tracing());
+    gp_callbacks_need(GP_NEED_RANGES, ranges_made && next == TRACING);
 }
 
 void gp_gpu_follow_ranges(void)
@@ -56,76 +48,66 @@ void gp_gpu_follow_ranges(void)
     if (!ranges_made) {
         ranges_made = true;
         if (gp_tracer_active())
-            gp_callbacks_need(GP_NEED_RANGES, gp_control_is_tracing());
+            gp_callbacks_need(GP_NEED_RANGES, state == TRACING);
     }
 }
 
 static void open_window(void)
 {
-    bool started = state == CLOSING || gp_activity_start();
+    bool started = gp_activity_start();
     enter(started ? TRACING : OVER);
     gp_tracer_mark_gpu(started, gp_clock_now());
     gp_rivals_reset();
 }
 
-static void stop_without_detaching(const char *cause)
-{
-    GP_NOTICE_ONCE("CUPTI stays attached between some windows, and keeps about half of its cost "
-                   "there: %s",
-                   cause);
-    gp_activity_stop();
-    enter(RESTING);
-}
-
 static void close_window(void)
 {
     gp_tracer_mark_gpu(false, gp_clock_now());
+    gp_activity_stop();
+    gp_rivals_reset();
     tries = 0;
-    next_try_ns = gp_clock_now() + TICK_NS; /* for every launching thread to be seen */
+    next_try_ns = 0;
     enter(CLOSING);
 }
 
-static bool is_unsafe_with_graphs(void)
+static const char *obstacle(void)
 {
     uint32_t version = 0;
     gp_cupti.cuptiGetVersion(&version);
-    return version < FIRST_SAFE_WITH_GRAPHS && gp_callbacks_have_captured();
+    if (version < FIRST_SAFE_WITH_GRAPHS && gp_callbacks_have_captured())
+        return "detaching a job that uses CUDA graphs needs CUPTI 12.6 or later";
+    if (gp_graphs_hold_nccl())
+        return "the job has CUDA graphs with collectives, whose replays must all be counted";
+    if (tries == MAX_TRIES)
+        return "the GPU's work did not end in time, and detaching then could hang the job";
+    return gp_quiet_borrow_obstacle();
 }
 
-static void try_to_detach(int64_t patience_ns)
+static bool detach_in_quiet(void)
 {
-    if (is_unsafe_with_graphs()) {
-        stop_without_detaching("detaching a job that uses CUDA graphs needs CUPTI 12.6 or later");
-    } else if (gp_quiet_await(patience_ns)) {
-        gp_devices_describe();
-        state = RESTING;
-        bool subscribed = gp_callbacks_resubscribe();
-        gp_buffers_reclaim();
-        gp_quiet_release();
-        enter(subscribed ? RESTING : OVER);
-    } else if (patience_ns && ++tries == MAX_TRIES) {
-        stop_without_detaching("the GPU was never idle, and detaching then could hang the job");
-    } else if (patience_ns) {
-        next_try_ns = gp_clock_now() + REST_FACTOR * patience_ns;
-    }
+    gp_cupti.cuptiActivityFlushAll(0);
+    if (obstacle() || gp_buffers_count_lent())
+        return false;
+    enter(gp_callbacks_resubscribe() ? RESTING : OVER);
+    return true;
 }
 
-void gp_control_offer_moment(bool synchronised)
+static void try_to_detach(void)
 {
-    static int64_t glanced_ns;
-    int64_t now_ns = gp_clock_now();
-    bool due = now_ns >= next_try_ns;
-    if (state != CLOSING || !(due || synchronised) || !gp_quiet_suits_this_thread() ||
-        pthread_mutex_trylock(&lock) != 0)
+    const char *cause = obstacle();
+    if (cause) {
+        GP_NOTICE_ONCE("CUPTI stays attached between some windows, and keeps about half of its "
+                       "cost there: %s",
+                       cause);
+        enter(RESTING);
         return;
-    /* After the program's own wait the GPU may well be idle, which takes only a glance to see. */
-    if (state == CLOSING && (due || (tries && now_ns - glanced_ns > TICK_NS))) {
-        int saved = errno;
-        glanced_ns = now_ns;
-        try_to_detach(due ? FIRST_PATIENCE_NS << tries : 0);
-        errno = saved;
     }
-    pthread_mutex_unlock(&lock);
+    int64_t patience_ns = FIRST_PATIENCE_NS << tries;
+    if (!gp_quiet_await(patience_ns) || !detach_in_quiet()) {
+        next_try_ns = gp_clock_now() + REST_FACTOR * patience_ns;
+        tries++;
+    }
+    gp_quiet_release();
 }
 
 static void tick(bool flush)
@@ -135,9 +117,11 @@ static void tick(bool flush)
         open_window();
     else if (!wanted && state == TRACING)
         close_window();
+    if (state == CLOSING && gp_clock_now() >= next_try_ns)
+        try_to_detach();
     if (!flush)
         return;
-    if (gp_control_is_tracing() || gp_buffers_count_lent())
+    if (state == TRACING || gp_buffers_count_lent())
         gp_cupti.cuptiActivityFlushAll(0);
     gp_devices_describe();
     if (state == TRACING && gp_rivals_took_records())
@@ -160,6 +144,7 @@ static void flush_at_exit(void)
 {
     if (!gp_tracer_active() || state == OVER) /* a flush in a forked child would hang */
         return;
+    gp_quiet_cancel();
     struct timespec deadline;
     clock_gettime(CLOCK_REALTIME, &deadline);
     deadline.tv_sec += 2;
@@ -167,7 +152,7 @@ static void flush_at_exit(void)
         gp_tracer_notice("CUPTI did not answer at exit, so the last GPU work is missing");
         return;
     }
-    if ((gp_control_is_tracing() || gp_buffers_count_lent()) &&
+    if ((state == TRACING || gp_buffers_count_lent()) &&
         gp_cupti.cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) == CUPTI_SUCCESS)
         gp_rivals_check_at_exit();
     gp_devices_describe();

@@ -24,8 +24,9 @@
     X(cuptiActivityGetNumDroppedRecords)                                                           \
     X(cuptiActivityFlushAll)
 
-extern struct gp_cupti {
 #define GP_DECLARE(name) __typeof__(name) *name;
+
+extern struct gp_cupti {
     GP_CUPTI_FUNCTIONS(GP_DECLARE)
 } gp_cupti;
 
@@ -47,7 +48,6 @@ enum {
 uint8_t *gp_buffers_take(void); /* NULL only if memory has run out */
 void gp_buffers_return(uint8_t *buffer);
 size_t gp_buffers_count_lent(void);
-void gp_buffers_reclaim(void);       /* once CUPTI is finalized, which returns none */
 int64_t gp_buffers_last_moved(void); /* when one was last taken or returned */
 
 /* devices.c: noting is safe inside CUPTI's callbacks. Describing calls the driver, and is not. */
@@ -74,8 +74,7 @@ void gp_launches_attribute(uint32_t correlation, struct gp_ring_work *work);
 enum gp_need {
     GP_NEED_NCCL = 1,
     GP_NEED_RANGES = 2,
-    GP_NEED_DETACHING = 4,
-    GP_NEED_PROOF = 8, /* that kernels are launched, when no records come */
+    GP_NEED_PROOF = 4, /* that kernels are launched, when no records come */
 };
 
 /* Call the first before there is a context. The second finalizes CUPTI first, and needs quiet. */
@@ -85,7 +84,6 @@ bool gp_callbacks_subscribed(void);
 
 void gp_callbacks_need(enum gp_need need, bool needed);
 uint64_t gp_callbacks_count_kernels(void); /* launched while proof was needed */
-bool gp_callbacks_capturing(void);
 bool gp_callbacks_have_captured(void);
 
 /* graphs.c: follows NCCL's kernels from their capture to each replay. */
@@ -97,27 +95,26 @@ void gp_graphs_destroy_node(uint64_t node);
 void gp_graphs_begin_instance(void);
 void gp_graphs_end_instance(CUgraphExec instance);    /* NULL if instantiating failed */
 bool gp_graphs_forget_instance(CUgraphExec instance); /* true if it held NCCL kernels */
-bool gp_graphs_launch(CUgraphExec instance, uint32_t correlation); /* likewise */
+void gp_graphs_launch(CUgraphExec instance, uint32_t correlation);
+bool gp_graphs_hold_nccl(void);
 
-/* control.c */
+/* quiet.c: makes a moment at which stopping all launches until the GPU is idle can harm nothing. */
 
-bool gp_control_is_tracing(void);
+void gp_quiet_note_nccl_launch(void);
+void gp_quiet_begin_capture(void);
+void gp_quiet_end_capture(void);
+void gp_quiet_note_building(bool begun); /* of a graph, whose capture may have begun unseen */
+bool gp_quiet_capturing(void);
 
-/* Detaches CUPTI if that is due, and is safe before long. Call it at the exit of a driver call. */
-void gp_control_offer_moment(bool synchronised);
+/* Why there will never be such a moment, or NULL. Ask before waiting for one. */
+void gp_quiet_forbid(const char *cause);
+const char *gp_quiet_borrow_obstacle(void);
 
-/* quiet.c: finds a moment at which stopping all launches until the GPU is idle can harm nothing. */
-
-void gp_quiet_note_launch(void);
-void gp_quiet_note_untraced(CUcontext context, CUstream stream); /* communication was put on it */
-void gp_quiet_forget(CUstream stream);                           /* NULL for all */
-void gp_quiet_note_replay(void);                                 /* of a graph with NCCL in it */
-bool gp_quiet_suits_this_thread(void);
-
-/* True once the GPU is idle and no other thread is launching. Other threads are then kept out of
- * NCCL until gp_quiet_release(). */
+/* True once no thread is in NCCL and all earlier GPU work has ended. Threads are then kept out of
+ * NCCL until gp_quiet_release(). These two are for the tracer's own thread. */
 bool gp_quiet_await(int64_t patience_ns);
 void gp_quiet_release(void);
+void gp_quiet_cancel(void); /* the process is exiting */
 
 /* rivals.c: notices that another profiler has taken the records. For one thread at a time. */
 

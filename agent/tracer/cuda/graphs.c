@@ -129,7 +129,7 @@ bool gp_graphs_forget_instance(CUgraphExec handle)
     return instance != NULL;
 }
 
-bool gp_graphs_launch(CUgraphExec handle, uint32_t correlation)
+void gp_graphs_launch(CUgraphExec handle, uint32_t correlation)
 {
     pthread_mutex_lock(&lock);
     const struct instance *instance = gp_lookup_find(&instances, (uintptr_t)handle);
@@ -137,5 +137,12 @@ bool gp_graphs_launch(CUgraphExec handle, uint32_t correlation)
         gp_plans_replay(instance->nodes[i].capture,
                         gp_launch_id(correlation, instance->nodes[i].id));
     pthread_mutex_unlock(&lock);
-    return instance != NULL;
+}
+
+bool gp_graphs_hold_nccl(void)
+{
+    pthread_mutex_lock(&lock);
+    bool any = captures.count || instances.count;
+    pthread_mutex_unlock(&lock);
+    return any;
 }

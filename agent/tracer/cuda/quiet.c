@@ -1,129 +1,171 @@
 /* Detaching CUPTI, and subscribing again, each stop every launch in the process until its GPUs are
- * idle. A collective in flight may need one of those launches, here or through a peer, and the job
- * would then hang. So the job's own thread first waits for the GPU, in a way that can give up. */
+ * idle. A kernel in flight may need one of those launches, here or through a peer, and the job
+ * would then hang. So new NCCL calls are first held back, and the work that is already queued is
+ * awaited in a way that can give up. */
 #include <pthread.h>
 
 #include "agent/tracer/cuda/cuda_tracer.h"
 #include "agent/tracer/gpu.h"
 #include "proto/clock.h"
 
-#define POLL_NS (2 * GP_MS)
-#define STILL_NS (20 * GP_MS) /* since another thread launched, or entered NCCL to */
-#define LONGEST_HOLD_NS GP_SECOND
+#define POLL_NS GP_MS
+#define STILL_NS (20 * GP_MS) /* for a launch that NCCL has left to another thread */
+#define LONGEST_HOLD_NS (5 * GP_SECOND)
 
-enum {
-    MAX_STREAMS = 256
-};
-#define SEVERAL_THREADS UINT32_MAX
+#define DRIVER_FUNCTIONS(X)                                                                        \
+    X(cuThreadExchangeStreamCaptureMode)                                                           \
+    X(cuDeviceGetCount)                                                                            \
+    X(cuDevicePrimaryCtxGetState)                                                                  \
+    X(cuDevicePrimaryCtxRetain)                                                                    \
+    X(cuDevicePrimaryCtxRelease_v2)                                                                \
+    X(cuCtxSetCurrent)                                                                             \
+    X(cuEventCreate)                                                                               \
+    X(cuEventQuery)                                                                                \
+    X(cuEventDestroy_v2)
 
-/* Communication that was launched between windows has no record to tell of its end. */
-static struct stream {
+static struct {
+    DRIVER_FUNCTIONS(GP_DECLARE)
+    CUresult (*cuCtxRecordEvent)(CUcontext, CUevent); /* from CUDA 12.5 */
+} driver;
+
+static atomic_bool held, gate_used, cancelled;
+static const char *_Atomic obstacle;
+static _Atomic int inside; /* threads in NCCL */
+static _Thread_local int depth;
+static _Atomic int64_t moved_ns;
+
+/* Asking after a whole context's work would ruin a capture, so none may begin meanwhile. */
+static pthread_mutex_t capture_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic int captures;
+static atomic_bool building;
+
+void gp_gpu_enter_nccl(void)
+{
+    if (depth++)
+        return;
+    gate_used = true;
+    /* A thread that is inside may be waiting for this one. */
+    for (int64_t waited_ns = 0;
+         held && !inside && gp_tracer_active() && waited_ns < LONGEST_HOLD_NS; waited_ns += POLL_NS)
+        gp_clock_sleep(POLL_NS);
+    inside++;
+}
+
+void gp_gpu_leave_nccl(void)
+{
+    if (depth && !--depth) {
+        moved_ns = gp_clock_now();
+        inside--;
+    }
+}
+
+void gp_quiet_note_nccl_launch(void)
+{
+    if (!gate_used)
+        gp_quiet_forbid("this NCCL gives no sign before it launches");
+    moved_ns = gp_clock_now();
+}
+
+void gp_quiet_begin_capture(void)
+{
+    pthread_mutex_lock(&capture_lock);
+    captures++;
+    pthread_mutex_unlock(&capture_lock);
+}
+
+void gp_quiet_end_capture(void)
+{
+    building = false;
+    for (int open = captures; open > 0;)
+        if (atomic_compare_exchange_weak(&captures, &open, open - 1))
+            return;
+}
+
+void gp_quiet_note_building(bool begun)
+{
+    building = begun;
+}
+
+bool gp_quiet_capturing(void)
+{
+    return captures > 0 || building;
+}
+
+void gp_quiet_forbid(const char *cause)
+{
+    obstacle = cause;
+}
+
+const char *gp_quiet_borrow_obstacle(void)
+{
+#define FIND(name)                                                                                 \
+    if (!driver.name && !(driver.name = gp_driver_find(#name)))                                    \
+        return "detaching it safely needs a driver for CUDA 12.5 or later";
+    DRIVER_FUNCTIONS(FIND)
+    FIND(cuCtxRecordEvent)
+    return obstacle;
+}
+
+static bool pause_before(int64_t deadline_ns)
+{
+    gp_clock_sleep(POLL_NS);
+    return gp_clock_now() < deadline_ns && !cancelled;
+}
+
+static bool await_context(CUcontext context, int64_t deadline_ns)
+{
+    CUevent event = NULL;
+    pthread_mutex_lock(&capture_lock);
+    bool recorded = !gp_quiet_capturing() && driver.cuCtxSetCurrent(context) == CUDA_SUCCESS &&
+                    driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS &&
+                    driver.cuCtxRecordEvent(context, event) == CUDA_SUCCESS;
+    pthread_mutex_unlock(&capture_lock);
+    CUresult state = recorded ? driver.cuEventQuery(event) : CUDA_ERROR_UNKNOWN;
+    while (state == CUDA_ERROR_NOT_READY && pause_before(deadline_ns))
+        state = driver.cuEventQuery(event);
+    if (event)
+        driver.cuEventDestroy_v2(event);
+    driver.cuCtxSetCurrent(NULL);
+    return state == CUDA_SUCCESS;
+}
+
+static bool await_device(CUdevice device, int64_t deadline_ns)
+{
     CUcontext context;
-    CUstream handle;
-} streams[MAX_STREAMS];
-static size_t stream_count;
-static bool overflowed;
-
-/* The latest launch, and the latest by any other thread than that one's. */
-static uint32_t latest_thread, replaying_thread;
-static int64_t latest_ns, other_ns;
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static atomic_bool held;
-
-void gp_quiet_note_launch(void)
-{
-    pthread_mutex_lock(&lock);
-    if (latest_thread != gp_tracer_thread())
-        other_ns = latest_ns;
-    latest_thread = gp_tracer_thread();
-    latest_ns = gp_clock_now();
-    pthread_mutex_unlock(&lock);
+    int active = 0;
+    if (driver.cuDevicePrimaryCtxGetState(device, &(unsigned){0}, &active) != CUDA_SUCCESS)
+        return false;
+    if (!active || driver.cuDevicePrimaryCtxRetain(&context, device) != CUDA_SUCCESS)
+        return !active;
+    bool done = await_context(context, deadline_ns);
+    driver.cuDevicePrimaryCtxRelease_v2(device);
+    return done;
 }
 
-void gp_quiet_note_replay(void)
+static bool await_work(int64_t deadline_ns)
 {
-    pthread_mutex_lock(&lock);
-    bool same = !replaying_thread || replaying_thread == gp_tracer_thread();
-    replaying_thread = same ? gp_tracer_thread() : SEVERAL_THREADS;
-    pthread_mutex_unlock(&lock);
-}
-
-void gp_quiet_note_untraced(CUcontext context, CUstream handle)
-{
-    pthread_mutex_lock(&lock);
-    size_t i = 0;
-    while (i < stream_count && (streams[i].context != context || streams[i].handle != handle))
-        i++;
-    overflowed |= i == MAX_STREAMS;
-    if (i == stream_count && i < MAX_STREAMS)
-        streams[stream_count++] = (struct stream){context, handle};
-    pthread_mutex_unlock(&lock);
-}
-
-void gp_quiet_forget(CUstream handle)
-{
-    pthread_mutex_lock(&lock);
-    for (size_t i = stream_count; i-- > 0;)
-        if (!handle || streams[i].handle == handle)
-            streams[i] = streams[--stream_count];
-    pthread_mutex_unlock(&lock);
-}
-
-static bool is_busy(struct stream stream)
-{
-    __typeof__(&cuCtxPushCurrent_v2) push = GP_DRIVER(cuCtxPushCurrent_v2);
-    __typeof__(&cuCtxPopCurrent_v2) pop = GP_DRIVER(cuCtxPopCurrent_v2);
-    __typeof__(&cuStreamQuery) query = GP_DRIVER(cuStreamQuery);
-    if (!push || !pop || !query || push(stream.context) != CUDA_SUCCESS)
-        return true;
-    bool busy = query(stream.handle) == CUDA_ERROR_NOT_READY;
-    pop(&(CUcontext){0});
-    return busy;
-}
-
-/* The lock keeps a stream from being destroyed under the query. */
-static bool others_are_still(void)
-{
-    pthread_mutex_lock(&lock);
-    int64_t moved_ns = latest_thread == gp_tracer_thread() ? other_ns : latest_ns;
-    bool still = gp_clock_now() - moved_ns > STILL_NS && !overflowed;
-    while (still && stream_count && !gp_callbacks_capturing() &&
-           !is_busy(streams[stream_count - 1]))
-        stream_count--;
-    still &= !stream_count && !gp_callbacks_capturing();
-    pthread_mutex_unlock(&lock);
-    return still;
-}
-
-/* A plain flush keeps back every buffer that holds unfinished work. */
-static bool is_quiet(void)
-{
-    gp_cupti.cuptiActivityFlushAll(0);
-    return !gp_buffers_count_lent() && others_are_still();
-}
-
-/* A replay that CUPTI did not report would put this rank's count of them out of step. */
-bool gp_quiet_suits_this_thread(void)
-{
-    pthread_mutex_lock(&lock);
-    bool suits = !replaying_thread || replaying_thread == gp_tracer_thread();
-    pthread_mutex_unlock(&lock);
-    return suits && !gp_callbacks_capturing();
+    int devices = 0;
+    /* Otherwise another thread's capture would fail at this one's queries. */
+    driver.cuThreadExchangeStreamCaptureMode(
+        &(CUstreamCaptureMode){CU_STREAM_CAPTURE_MODE_RELAXED});
+    bool done = driver.cuDeviceGetCount(&devices) == CUDA_SUCCESS;
+    for (CUdevice device = 0; done && device < devices; device++)
+        done = await_device(device, deadline_ns);
+    return done;
 }
 
 bool gp_quiet_await(int64_t patience_ns)
 {
-    for (int64_t deadline_ns = gp_clock_now() + patience_ns;; gp_clock_sleep(POLL_NS)) {
-        if (is_quiet()) {
-            held = true;
-            if (others_are_still())
-                return true;
-            held = false;
-        }
-        if (gp_clock_now() >= deadline_ns)
-            return false;
-    }
+    int64_t deadline_ns = gp_clock_now() + patience_ns;
+    held = true;
+    do {
+        int64_t before_ns = moved_ns;
+        if (!inside && gp_clock_now() - before_ns > STILL_NS && await_work(deadline_ns) &&
+            !inside && moved_ns == before_ns && !gp_quiet_capturing())
+            return true;
+    } while (pause_before(deadline_ns));
+    held = false;
+    return false;
 }
 
 void gp_quiet_release(void)
@@ -131,11 +173,7 @@ void gp_quiet_release(void)
     held = false;
 }
 
-void gp_gpu_enter_nccl(void)
+void gp_quiet_cancel(void)
 {
-    if (!gp_tracer_active() || (gp_tracer_wanted_until() == INT64_MAX && !held))
-        return;
-    gp_quiet_note_launch();
-    for (int64_t waited_ns = 0; held && waited_ns < LONGEST_HOLD_NS; waited_ns += POLL_NS)
-        gp_clock_sleep(POLL_NS);
+    cancelled = true;
 }

@@ -92,7 +92,6 @@ static void on_event(struct context *context, void **handle, uint64_t type,
     switch (type) {
     case NCCL_GROUP_API:
         calls_in_group = 0;
-        gp_gpu_enter_nccl();
         break;
     case NCCL_COLLECTIVE_API:
     case NCCL_MESSAGE_API:
@@ -100,6 +99,8 @@ static void on_event(struct context *context, void **handle, uint64_t type,
         break;
     case NCCL_KERNEL_LAUNCH:
         gp_plans_expect(NULL);
+        gp_gpu_enter_nccl();
+        gp_gpu_leave_nccl();
         break;
     case NCCL_GROUP:
         gp_plans_begin_group((const void *)handle);

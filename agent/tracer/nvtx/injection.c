@@ -103,7 +103,10 @@ static int domain_push(struct gp_label *domain, const struct attributes *event)
 
 static int domain_pop(struct gp_label *domain)
 {
-    return is_nccl(domain) ? 0 : gp_ranges_pop(domain);
+    if (!is_nccl(domain))
+        return gp_ranges_pop(domain);
+    gp_gpu_leave_nccl();
+    return 0;
 }
 
 static struct gp_label *create_narrow(const char *text)

@@ -1,0 +1,84 @@
+"""Tracing in windows, and beside other profilers. The GPU's side comes from simulated tapes."""
+
+import pytest
+from seam.playing import FLOATS, job, needs_seam, play, replay
+from support.product import AGENT, report, run, warned
+
+WINDOWS = ["--duration=0.5", "--every=1.6"]
+STEPS, STEP_MS = 90, 40
+
+
+def train(tape, steps=range(STEPS)):
+    for at in (STEP_MS * step for step in steps):
+        tape.wait(at)
+        tape.kernel("gemm", at, at + 30)
+        tape.group(at + 30, at + 38, ("AllReduce", 1000, FLOATS))
+
+
+def detachments(done):
+    return [int(line.split()[1]) for line in done.stdout.splitlines()]
+
+
+@needs_seam
+def test_cupti_is_detached_between_windows_that_ranks_share(folder):
+    tapes = job(2)
+    for tape in tapes:
+        train(tape)
+    assert min(detachments(play(folder, tapes, agent=WINDOWS))) >= 2
+    result = report(folder, "--all")
+    (timed,) = result["collectives"]
+    assert 0 < timed["count"] < STEPS / 2
+    assert not warned(result, "stays attached")
+
+
+@needs_seam
+@pytest.mark.parametrize("cause", ["busy", "capture", "graph"])
+def test_cupti_stays_attached_while_detaching_could_do_harm(folder, cause):
+    (tape,) = tapes = job(1)
+    if cause == "busy":
+        tape.add(busy=True)
+    elif cause == "capture":
+        tape.add(driver="cuStreamBeginCapture_v2")
+    else:
+        tape.capture([("AllReduce", 1, FLOATS)])
+    train(tape, range(30))
+    assert detachments(play(folder, tapes, agent=["--duration=1.5"])) == [0]
+    assert cause != "graph" or warned(report(folder), "CUDA graphs with collectives")
+
+
+@needs_seam
+def test_a_profiler_that_asks_for_cupti_is_named(folder):
+    (tape,) = tapes = job(1)
+    train(tape, range(2))
+    tape.add(rival="asks")
+    train(tape, range(2, 4))
+    result = replay(folder, tapes)
+    assert warned(result, "this report is whole")
+    assert result["collectives"][0]["count"] == 4
+
+
+@needs_seam
+def test_the_time_after_a_profiler_took_the_records_is_not_idle(folder):
+    (tape,) = tapes = job(1)
+    train(tape, range(10))
+    tape.wait(10 * STEP_MS)
+    tape.add(rival="takes")
+    train(tape, range(10, 60))
+    result = replay(folder, tapes)
+    assert warned(result, "took CUPTI's records")
+    (row,) = result["ranks"]
+    assert row["idle_ns"] < 0.06 * row["span_ns"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (["--every=10"], "--every needs --duration"),
+        (["--every=10", "--duration=10s"], "must be more than --duration"),
+        (["--duration=0"], "more than 0"),
+        (["--delay=-1"], "'-1' is not a length of time"),
+        (["--delay=5 weeks"], "not a length of time"),
+    ],
+)
+def test_a_schedule_that_makes_no_sense_is_refused(flags, cause):
+    assert cause in run(AGENT, *flags, "true", status=2).stderr
