@@ -4,10 +4,15 @@ add_library(gp_aggregator STATIC
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
     timeline/members.c timeline/run.c timeline/source.c timeline/terms.c timeline/wall_map.c
     timeline/attempts.c timeline/world.c
+    timeline/intervals.c timeline/labels.c timeline/scopes.c timeline/traced.c timeline/words.c
+    steps/beats.c steps/cover.c steps/marked.c steps/period.c steps/rhythm.c steps/steps.c
+    steps/updates.c
+    analysis/attribution.c analysis/coverage.c analysis/pattern.c analysis/phases.c
+    analysis/step_times.c analysis/windows.c analysis/worker.c
     analysis/bandwidth.c analysis/collectives.c analysis/exchanges.c analysis/findings.c
     analysis/meeting.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
     analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/work.c
-    output/grid.c output/json.c output/packets.c output/perfetto.c output/text.c)
+    output/grid.c output/json.c output/packets.c output/perfetto.c output/text.c output/tracks.c)
 gp_add_protobuf(gp_aggregator output/perfetto.proto)
 target_link_libraries(gp_aggregator
     PUBLIC gp_proto
@@ -18,7 +23,8 @@ else()
     target_compile_options(gp_aggregator PRIVATE -Wno-unknown-pragmas)
 endif()
 
-add_executable(gpuprof cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/report.c)
+add_executable(gpuprof
+    cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/report.c cli/selection.c)
 target_link_libraries(gpuprof PRIVATE gp_aggregator)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuprof RUNTIME DESTINATION bin)

@@ -6,7 +6,7 @@ import random
 import pytest
 from pytest import approx
 from support.product import blamed, counts, reference_file, report, slices, text, warned
-from support.simulated import MS, NCCL_KERNEL, ranks, write
+from support.simulated import MS, NCCL_KERNEL, SHARE, ranks, write
 
 
 def late_fourth_rank():
@@ -271,6 +271,69 @@ def test_grouped_messages_are_named_by_their_pattern(folder, op, pairs, size, bu
     result = report(write(folder, job))
     assert counts(result) == {(op, 4, size): 1}
     assert result["collectives"][0]["busbw_gb_per_s"] == busbw
+
+
+def test_grouped_allreduces_are_one_row(folder):
+    job = ranks(2)
+    for rank in job:
+        for mib in 1, 2, 4:
+            rank.enqueue("allreduce", mib * 2**20, 0)
+        rank.kernel(NCCL_KERNEL, 0, 5)
+    result = report(write(folder, job))
+    (row,) = result["collectives"]
+    assert (row["operations"], row["bytes"], row["count"]) == (3, 7_340_032, 1)
+    assert (row["algbw_gb_per_s"], result["ranks"][0]["comm_ns"]) == (approx(7.340032 / 5), 5 * MS)
+
+
+def test_replays_of_a_graph_match_each_other_and_no_eager_collective(folder):
+    job = ranks(2)
+    for rank in job:
+        for at in range(100):
+            # The ranks run the two in different orders, so a shared key would pair them wrongly.
+            first, second = 4 * at + rank.rank, 4 * at + 1 - rank.rank
+            rank.collective("allreduce", 65, first, 4 * at + 2)
+            rank.replay([64] if at % 4 else [16, 32], second, 4 * at + 3)
+    result = report(write(folder, job, shuffled=True))
+    assert counts(result) == {
+        ("allreduce", 2, size): n for size, n in {65: 100, 64: 75, 48: 25}.items()
+    }
+    assert not any(result["left_out"].values())
+
+
+def test_an_alltoall_of_sends_and_receives(folder):
+    job = ranks(4)
+    for rank in job:
+        for peer in range(4):
+            rank.enqueue("send", 1000, 0, peer=peer)
+            rank.enqueue("recv", 1000, 0, peer=peer)
+        rank.kernel("ncclDevKernel_SendRecv", 0, 1)
+    assert counts(report(write(folder, job))) == {("alltoall", 4, 4000): 1}
+
+
+def test_a_share_is_multiplied_by_the_members(folder):
+    job = ranks(4)
+    for rank in job:
+        rank.sized = False
+        rank.enqueue("allgather", 1000, 0, flags=SHARE)
+        rank.kernel(NCCL_KERNEL, 0, 1)
+        rank.trace_only((0, 5))
+    result = report(write(folder, job))
+    assert counts(result) == {("allgather", 4, 4000): 1}
+    assert [(row["ranks"], row["bytes"]) for row in result["tallies"]] == [(4, 4000)]
+
+
+def test_an_nccl_without_a_plugin_still_gives_overlap_and_balance(folder):
+    job = ranks(2)
+    for rank in job:
+        rank.kernel("gemm", 0, 4 + 4 * rank.rank)
+        rank.kernel(NCCL_KERNEL, 2 + 4 * rank.rank, 10, stream=20)
+    result = report(write(folder, job))
+    assert [(row["overlap_pct"], row["wait_ns"]) for row in result["ranks"]] == [
+        (25, None),
+        (50, None),
+    ]
+    assert result["imbalance"]["load_balance"] == 0.75
+    assert warned(result, "no wait, size or bandwidth") and warned(result, "NCCL 2.24")
 
 
 def test_each_gpu_of_a_process_has_a_row(folder):

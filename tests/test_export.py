@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from support.product import GPUPROF, JOB, profile, reference_file, report, run
-from support.simulated import MS, NCCL_KERNEL, ranks, write
+from support.simulated import FREE, MARK, MS, NCCL_KERNEL, ranks, write
 
 PLACED = "slice s join process_track t on s.track_id = t.id join process p using (upid)"
 
@@ -54,6 +54,37 @@ def test_a_simulated_timeline(folder):
     ]
     assert flows == [(str(ms * MS), str((ms + 1) * MS)) for ms in (10, 11, 20, 21)]
     assert sizes == [("copy host to GPU", "3", "777"), (NCCL_KERNEL, "6", "4096")]
+
+
+def test_ranges_and_the_work_that_they_launched(folder):
+    (rank,) = job = ranks(1)
+    rank.range("step 7", 0, 4)
+    rank.range("forward", 0, 2)
+    rank.range("backward", 2, 4)
+    rank.range("saved", 3, 3, kind=MARK)
+    rank.range("request", 5, 6, kind=FREE, domain="server")
+    rank.launching(1).kernel("gemm", 2, 5)
+    rank.launching(3, thread=9).kernel("gemm", 6, 10)
+    placed, owners = ask(
+        write(folder, job),
+        f"select t.name, s.name, ts, dur, depth from {PLACED} "
+        "where s.name != 'gemm' order by 1, 3, 5",
+        "select extract_arg(arg_set_id, 'debug.range') from slice where name = 'gemm' order by ts",
+    )
+    expected = [
+        ("GPU work by range, level 1", "step 7", 2, 8, 0),
+        ("GPU work by range, level 2", "forward", 2, 3, 0),
+        ("GPU work by range, level 2", "backward", 6, 4, 0),
+        ("NVTX", "step 7", 0, 4, 0),
+        ("NVTX", "forward", 0, 2, 1),
+        ("NVTX", "backward", 2, 2, 1),
+        ("NVTX", "saved", 3, 0, 2),
+        ("NVTX start/end server", "request", 5, 1, 0),
+    ]
+    assert placed == [
+        (*names, str(at * MS), str(ms * MS), str(depth)) for *names, at, ms, depth in expected
+    ]
+    assert owners == [("forward",), ("backward",)]
 
 
 def test_a_real_timeline_agrees_with_the_report(folder):

@@ -20,6 +20,24 @@ struct gp_table gp_bandwidth_tabulate(const struct gp_profile *profile);
 struct gp_table gp_kernels_tabulate(const struct gp_profile *profile);
 struct gp_table gp_copies_tabulate(const struct gp_profile *profile);
 
+/* step_times.c */
+struct gp_table gp_steps_tabulate(const struct gp_profile *profile);
+struct gp_table gp_each_step_tabulate(const struct gp_profile *profile);
+struct gp_table gp_outliers_tabulate(const struct gp_profile *profile);
+struct gp_table gp_changes_tabulate(const struct gp_profile *profile);
+
+/* windows.c */
+struct gp_table gp_windows_tabulate(const struct gp_profile *profile);
+struct gp_table gp_tallies_tabulate(const struct gp_profile *profile);
+
+/* phases.c */
+struct gp_table gp_phases_tabulate(const struct gp_profile *profile);
+struct gp_table gp_operators_tabulate(const struct gp_profile *profile);
+
+/* coverage.c: some of the findings. */
+void gp_findings_tell_coverage(struct gp_report *report, const struct gp_profile *profile);
+void gp_findings_tell_phases(gp_strings *out, const struct gp_table *t);
+
 /* findings.c: fills in the report's findings, once it has its tables. */
 void gp_findings_write(struct gp_report *report, const struct gp_profile *profile);
 

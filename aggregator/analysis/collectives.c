@@ -7,7 +7,7 @@ struct pending {
     struct gp_meeting_kind kind;
     struct gp_method method;
     struct gp_arrival *members; /* by rank in the communicator */
-    int64_t arrived;
+    int64_t arrived, latest_ns;
     int64_t least_bytes;
     bool contradictory;
 };
@@ -19,6 +19,14 @@ struct contents {
     bool uneven;
     struct gp_method method;
 };
+
+/* The replayed collectives of one kernel share a sequence number. */
+static bool precedes(const struct gp_call *a, const struct gp_call *b)
+{
+    if (a->op != b->op)
+        return a->op < b->op;
+    return a->sequence != b->sequence ? a->sequence < b->sequence : a->tag < b->tag;
+}
 
 static struct contents contents_of(const struct gp_arrival *arrival,
                                    const struct gp_call *operations)
@@ -34,8 +42,7 @@ static struct contents contents_of(const struct gp_arrival *arrival,
         if (message)
             continue;
         c.collectives++;
-        if (!c.lead || one->op < c.lead->op ||
-            (one->op == c.lead->op && one->sequence < c.lead->sequence))
+        if (!c.lead || precedes(one, c.lead))
             c.lead = one;
     }
     return c;
@@ -64,6 +71,7 @@ static void join(struct pending *pending, const struct gp_arrival *arrival, uint
     gp_method_merge(&pending->method, contents->method);
     pending->arrived += !pending->members[rank].worker;
     pending->members[rank] = *arrival;
+    pending->latest_ns = arrival->start_ns;
 }
 
 /* The root of an MPI_Gatherv or MPI_Scatterv gives the whole size, and the others their shares. */
@@ -86,7 +94,8 @@ bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arri
     const struct gp_communicator *communicator = key.communicator;
     uint32_t rank = gp_source_borrow_membership(source, contents.lead->communicator)->rank;
     if (!matchable || communicator->present < communicator->size) {
-        if (is_first_present(communicator, rank))
+        if (is_first_present(communicator, rank) &&
+            gp_intervals_find(collectives->ledger->met.traced, arrival->start_ns))
             collectives->ledger->incomplete += contents.collectives;
         return true;
     }
@@ -114,7 +123,8 @@ bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arri
 void gp_collectives_finish(struct gp_collectives *collectives)
 {
     for (struct pending *p = gp_map_first(&collectives->pending); p; p = gp_map_next(p)) {
-        collectives->ledger->incomplete += p->kind.operations;
+        if (gp_witness_vouches(&collectives->ledger->met, p->latest_ns))
+            collectives->ledger->incomplete += p->kind.operations;
         free(p->members);
     }
     gp_map_clear(&collectives->pending);

@@ -124,6 +124,14 @@ static void settle(struct gp_exchanges *exchanges, const struct party *first)
     gp_ledger_settle(exchanges->ledger, &meeting);
 }
 
+/* An end that is still loose when the run is over may have been cut off by a window's edge. */
+static bool is_loss(const struct gp_exchanges *exchanges, int64_t at_ns)
+{
+    const struct gp_witness *met = &exchanges->ledger->met;
+    return exchanges->finishing ? gp_witness_vouches(met, at_ns)
+                                : gp_intervals_find(met->traced, at_ns) != NULL;
+}
+
 static void close_if_whole(struct gp_exchanges *exchanges, struct party *first)
 {
     if (first->loose_ends)
@@ -133,7 +141,8 @@ static void close_if_whole(struct gp_exchanges *exchanges, struct party *first)
         settle(exchanges, first);
     for (struct party *p = first, *next; p; p = next) {
         next = p->next;
-        exchanges->ledger->unpaired_messages += sound ? 0 : (int64_t)p->arrival.operation_count;
+        if (!sound && is_loss(exchanges, p->arrival.start_ns))
+            exchanges->ledger->unpaired_messages += (int64_t)p->arrival.operation_count;
         free(p);
     }
 }
@@ -158,6 +167,7 @@ void gp_exchanges_add(struct gp_exchanges *exchanges, const struct gp_arrival *a
 
 void gp_exchanges_finish(struct gp_exchanges *exchanges)
 {
+    exchanges->finishing = true;
     for (struct loose_end *end = gp_map_first(&exchanges->loose_ends); end;
          end = gp_map_next(end)) {
         struct party *first = end->party->first;

@@ -10,6 +10,7 @@ struct gp_exchanges {
     struct gp_ledger *ledger;
     struct gp_map loose_ends;
     GP_ARRAY(struct gp_arrival) members;
+    bool finishing;
 };
 
 /* The arrival's operations are all messages. Settles its exchange if that is now whole. */

@@ -155,18 +155,32 @@ static void tell_bandwidth(gp_strings *out, const struct gp_table *t)
     }
 }
 
+static const char *why_nothing(const struct gp_run *run)
+{
+    if (run->windowed && !run->windows.count)
+        return run->live ? "No window has opened yet, so nothing has been traced."
+                         : "Nothing was traced: no window opened while all ranks were at work. A "
+                           "shorter --delay or a longer --duration would give one.";
+    if (run->live)
+        return "Nothing has been recorded yet.";
+    if (run->interrupted)
+        return "Nothing was recorded before tracing stopped.";
+    if (run->windowed)
+        return "Nothing was recorded in the windows.";
+    return "Nothing was recorded: no GPU work, and no calls to Open MPI's C interface in a "
+           "dynamically linked program.";
+}
+
 void gp_findings_write(struct gp_report *report, const struct gp_profile *profile)
 {
     struct sums s = add_up(profile);
     if (s.span <= 0) {
-        gp_strings_add(&report->findings,
-                       profile->run->live
-                           ? "Nothing has been recorded yet."
-                           : "Nothing was recorded: no GPU work, and no calls to Open MPI's C "
-                             "interface in a dynamically linked program.");
+        gp_strings_add(&report->findings, "%s", why_nothing(profile->run));
         return;
     }
     tell_time(&report->findings, profile, &s);
+    gp_findings_tell_coverage(report, profile);
+    gp_findings_tell_phases(&report->findings, &report->tables[GP_TABLE_PHASES]);
     tell_overlap(&report->findings, profile, &s);
     tell_lateness(report, profile, &s);
     tell_bandwidth(&report->findings, &report->tables[GP_TABLE_COLLECTIVES]);

@@ -82,8 +82,6 @@ static int64_t split(const struct gp_ledger *ledger, const struct gp_arrival *me
         worker->wait_ns += waited_until_ns - member->start_ns;
         worker->transfer_ns += member->end_ns - waited_until_ns;
     }
-    if (member->in_breakdown)
-        gp_sweep_add(&worker->sweep, GP_LAYER_TRANSFER, waited_until_ns, member->end_ns);
     return waited_until_ns - member->start_ns;
 }
 
@@ -92,15 +90,14 @@ static int64_t split(const struct gp_ledger *ledger, const struct gp_arrival *me
 static int64_t fresh_wait(const struct gp_arrival *member, int64_t wait_ns)
 {
     int64_t before_ns = member->worker->last_met_ns, until_ns = member->start_ns + wait_ns;
-    member->worker->last_met_ns = GP_MAX(before_ns, until_ns);
     return member->is_request ? GP_MAX(0, until_ns - GP_MAX(member->start_ns, before_ns)) : wait_ns;
 }
 
-void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
+static void enter(struct gp_ledger *ledger, const struct gp_meeting *meeting,
+                  const struct gp_arrival *last)
 {
     struct gp_meeting_totals *totals =
         gp_map_get(&ledger->totals, &meeting->kind, sizeof meeting->kind, sizeof *totals);
-    const struct gp_arrival *last = last_to_arrive(meeting);
     int64_t ranks = meeting->kind.ranks, waits_ns = 0, certain_ns = 0;
     for (const struct gp_arrival *member = meeting->members; member < meeting->members + ranks;
          member++) {
@@ -127,6 +124,22 @@ void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting
     totals->wait_ns += waits_ns / GP_MAX(ranks, 1);
 }
 
+void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
+{
+    const struct gp_arrival *last = last_to_arrive(meeting);
+    if (gp_intervals_find(last->worker->covered, last->start_ns))
+        enter(ledger, meeting, last);
+    for (const struct gp_arrival *member = meeting->members;
+         member < meeting->members + meeting->kind.ranks; member++) {
+        struct gp_worker *worker = member->worker;
+        int64_t waited_until_ns = GP_MIN(member->end_ns, last->start_ns);
+        worker->last_met_ns = GP_MAX(worker->last_met_ns, waited_until_ns);
+        if (member->in_breakdown)
+            gp_sweep_add(&worker->sweep, GP_LAYER_TRANSFER, waited_until_ns, member->end_ns);
+    }
+    gp_witness_note(&ledger->met, last->start_ns);
+}
+
 void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings)
 {
     const struct {
@@ -151,4 +164,5 @@ void gp_ledger_free(struct gp_ledger *ledger)
     for (struct gp_meeting_totals *t = gp_map_first(&ledger->totals); t; t = gp_map_next(t))
         free(t->transfers_ns.items);
     gp_map_clear(&ledger->totals);
+    gp_witness_free(&ledger->met);
 }

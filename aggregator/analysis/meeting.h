@@ -34,17 +34,18 @@ struct gp_meeting_totals {
     bool has_requests, lopsided;
 };
 
-/* All zeroes is an empty ledger. */
+/* Set `met` and `host_waits_count`; zero the rest. */
 struct gp_ledger {
     struct gp_map totals;  /* by kind */
     bool host_waits_count; /* MPI is all the communication there is, even beside GPU work */
+    struct gp_witness met; /* when meetings were whole */
 
-    /* Left out. */
+    /* Left out, anywhere in the traced time. */
     int64_t incomplete, contradictory, unpaired_messages;
     int64_t acausal; /* kept, though a member ended before another began */
 };
 
-/* Meetings must come in the order of their last arrival. */
+/* Meetings must come in the order of their last arrival, and count if that is covered. */
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting);
 void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings);
 void gp_ledger_free(struct gp_ledger *ledger);

@@ -9,6 +9,9 @@
 #define SHORTEST_WINDOW_NS GP_MS
 #define LONGEST_WINDOW_NS (500 * GP_MS)
 
+/* More would make the report's memory grow with the run. */
+#define MAX_STEPS_LISTED 10000
+
 struct entry {
     int64_t start_ns;
     size_t place; /* settles ties */
@@ -70,7 +73,7 @@ static size_t take_window(struct pass *pass, int64_t until_ns)
 #pragma omp parallel for schedule(dynamic) if (events > WINDOW_EVENTS / 100)
     for (size_t i = 0; i < count; i++)
         GP_EACH (worker, reducers[i].workers)
-            gp_sweep_advance(&worker->sweep, until_ns);
+            gp_worker_advance(worker, until_ns);
     return events;
 }
 
@@ -85,7 +88,8 @@ static bool uses_nccl(const struct gp_run *run)
 static void choose_peers(struct gp_profile *profile)
 {
     bool gpus = false;
-    int64_t first_ns = INT64_MAX, last_ns = INT64_MIN;
+    struct gp_interval all = {INT64_MAX, INT64_MIN};
+    gp_intervals covered = {0};
     GP_EACH (reducer, profile->reducers)
         GP_EACH (worker, reducer->workers)
             gpus |= worker->is_gpu && worker->sweep.used;
@@ -94,17 +98,51 @@ static void choose_peers(struct gp_profile *profile)
             if (!worker->sweep.used || worker->is_gpu != gpus)
                 continue;
             GP_PUSH(profile->peers) = worker;
-            first_ns = GP_MIN(first_ns, worker->sweep.first_ns);
-            last_ns = GP_MAX(last_ns, worker->sweep.last_ns);
+            all.start_ns = GP_MIN(all.start_ns, worker->extent.start_ns);
+            all.end_ns = GP_MAX(all.end_ns, worker->extent.end_ns);
+            GP_EACH (interval, *worker->covered)
+                GP_PUSH(covered) = *interval;
+            gp_intervals_unite(&covered);
         }
-    profile->covered_ns = profile->peers.count ? last_ns - first_ns : 0;
+    profile->covered_ns = gp_intervals_measure(&covered, all.start_ns, all.end_ns);
+    free(covered.items);
 }
 
-void gp_profile_take(struct gp_profile *profile, const struct gp_run *run)
+/* The warm-up is listed too, unless the user chose the steps. */
+static void list_steps(struct gp_profile *profile)
 {
-    *profile = (struct gp_profile){.run = run, .ledger.host_waits_count = !uses_nccl(run)};
+    const struct gp_cover *cover = profile->cover;
+    struct gp_reducer *leader = &profile->reducers.items[cover->steps.leader];
+    profile->pattern.steps = gp_cover_borrow_steps(cover, leader->source);
+    leader->pattern = &profile->pattern;
+    profile->first_listed = cover->chosen ? cover->first_step : 0;
+    profile->listed_count =
+        GP_MIN(cover->first_step + cover->step_count - profile->first_listed, MAX_STEPS_LISTED);
+    profile->step_totals = gp_alloc(profile->listed_count, sizeof *profile->step_totals);
+    bool gpus = false;
+    GP_EACH (source, cover->run->sources)
+        gpus |= source->has_gpu_work;
+    GP_EACH (reducer, profile->reducers)
+        GP_EACH (worker, reducer->workers) {
+            worker->step_totals = profile->step_totals;
+            worker->steps.items =
+                gp_cover_borrow_steps(cover, reducer->source)->items + profile->first_listed;
+            worker->steps.count = worker->is_gpu == gpus ? profile->listed_count : 0;
+        }
+}
+
+void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover)
+{
+    const struct gp_run *run = cover->run;
+    *profile = (struct gp_profile){.run = run,
+                                   .cover = cover,
+                                   .ledger.host_waits_count = !uses_nccl(run),
+                                   .ledger.met = gp_witness_new(&run->traced)};
+    gp_attribution_take(&profile->attribution, cover);
     GP_EACH (source, run->sources)
-        gp_reducer_init(&GP_PUSH(profile->reducers), source);
+        gp_reducer_init(&GP_PUSH(profile->reducers), source, cover);
+    if (cover->steps.count)
+        list_steps(profile);
 
     struct pass pass = {.profile = profile,
                         .collectives.ledger = &profile->ledger,
@@ -130,4 +168,7 @@ void gp_profile_free(struct gp_profile *profile)
     gp_ledger_free(&profile->ledger);
     free(profile->reducers.items);
     free(profile->peers.items);
+    free(profile->step_totals);
+    free(profile->pattern.changes.items);
+    gp_attribution_free(&profile->attribution);
 }

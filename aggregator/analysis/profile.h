@@ -6,10 +6,12 @@
 #ifndef GP_ANALYSIS_PROFILE_H
 #define GP_ANALYSIS_PROFILE_H
 
+#include "aggregator/analysis/attribution.h"
 #include "aggregator/analysis/meeting.h"
 
 struct gp_profile {
     const struct gp_run *run;
+    const struct gp_cover *cover;
     GP_ARRAY(struct gp_reducer) reducers;
     struct gp_ledger ledger;
     struct gp_omissions omissions;
@@ -17,11 +19,16 @@ struct gp_profile {
     /* The workers that are compared with each other: those with any work, and of them only the
      * GPUs if there are some. */
     GP_ARRAY(const struct gp_worker *) peers;
-    int64_t covered_ns; /* from their first start to their last end */
+    int64_t covered_ns; /* from their first start to their last end, less what is not covered */
+
+    size_t first_listed, listed_count; /* the steps that are broken down, from 0 */
+    struct gp_step_totals *step_totals;
+    struct gp_pattern pattern;
+    struct gp_attribution attribution;
 };
 
-/* The run must outlive the profile. */
-void gp_profile_take(struct gp_profile *profile, const struct gp_run *run);
+/* The cover must outlive the profile. */
+void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover);
 void gp_profile_free(struct gp_profile *profile);
 
 #endif

@@ -95,7 +95,7 @@ struct gp_table gp_ranks_tabulate(const struct gp_profile *profile)
             gp_table_add_row(&t);
             set_source(&t, worker->source);
             set_device(&t, worker);
-            if (worker->sweep.used)
+            if (worker->sweep.used && worker->covered->count)
                 set_times(&t, worker);
         }
     return t;

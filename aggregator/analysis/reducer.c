@@ -13,15 +13,20 @@ static int compare_devices(const void *a, const void *b)
     return GP_COMPARE(((const struct gp_worker *)a)->device, ((const struct gp_worker *)b)->device);
 }
 
-void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source)
+void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
+                     const struct gp_cover *cover)
 {
     *reducer = (struct gp_reducer){
         .source = source,
-        .cursor = gp_cursor_new(source),
+        .cursor = gp_cursor_new(source, &cover->run->traced),
+        .cover = cover,
         .shapes = gp_alloc(source->shapes.count, sizeof *reducer->shapes),
     };
-    struct gp_worker worker = {
-        .source = source, .shapes = reducer->shapes, .last_met_ns = INT64_MIN};
+    struct gp_worker worker = {.source = source,
+                               .shapes = reducer->shapes,
+                               .swept_ns = INT64_MIN,
+                               .covered = gp_cover_borrow(cover, source),
+                               .last_met_ns = INT64_MIN};
     GP_EACH (known, source->shapes) {
         if (!known->shape.kind || worker_of(reducer, known->shape.device))
             continue;
@@ -41,6 +46,8 @@ static void add_work(struct gp_reducer *reducer, struct gp_worker *worker,
                                            [GP_COMMUNICATION] = GP_LAYER_COMMUNICATION,
                                            [GP_MEMORY] = GP_LAYER_MEMORY};
     gp_sweep_add(&worker->sweep, layers[event->activity], event->start_ns, event->end_ns);
+    if (!gp_intervals_find(worker->covered, event->start_ns))
+        return;
 
     struct gp_shape_totals *totals = &reducer->shapes[event->shape - reducer->source->shapes.items];
     int64_t duration_ns = event->end_ns - event->start_ns;
@@ -85,6 +92,8 @@ static void add_event(struct gp_reducer *reducer, const struct gp_event *event)
         add_call(reducer, event);
     if (!event->operation_count)
         return;
+    if (reducer->pattern)
+        gp_pattern_add(reducer->pattern, event);
     GP_PUSH(reducer->arrivals) = (struct gp_arrival){
         .worker = worker,
         .start_ns = event->start_ns,
@@ -114,7 +123,9 @@ void gp_reducer_finish(struct gp_reducer *reducer, struct gp_omissions *omission
     gp_cursor_free(reducer->cursor, omissions);
     reducer->cursor = NULL;
     GP_EACH (worker, reducer->workers)
-        gp_sweep_advance(&worker->sweep, worker->sweep.last_ns);
+        gp_worker_finish(worker, !reducer->cover->whole);
+    if (reducer->pattern)
+        gp_pattern_finish(reducer->pattern);
 }
 
 void gp_reducer_free(struct gp_reducer *reducer)
@@ -125,22 +136,4 @@ void gp_reducer_free(struct gp_reducer *reducer)
     free(reducer->shapes);
     free(reducer->arrivals.items);
     free(reducer->operations.items);
-}
-
-struct gp_breakdown gp_worker_breakdown(const struct gp_worker *worker)
-{
-    const struct gp_sweep *sweep = &worker->sweep;
-    const unsigned compute = GP_LAYER_COMPUTE, comm = GP_LAYER_COMMUNICATION;
-    struct gp_breakdown b = {
-        .span_ns = sweep->last_ns - sweep->first_ns,
-        .compute_ns = gp_sweep_time(sweep, compute, 0),
-        .comm_ns = gp_sweep_time(sweep, comm, 0),
-        .overlap_ns = gp_sweep_time(sweep, compute | comm, 0),
-        .exposed_comm_ns = gp_sweep_time(sweep, comm, compute),
-        .exposed_memory_ns = gp_sweep_time(sweep, GP_LAYER_MEMORY, compute | comm),
-        .transferring_ns = gp_sweep_time(sweep, GP_LAYER_TRANSFER, 0),
-        .hidden_transfer_ns = gp_sweep_time(sweep, GP_LAYER_TRANSFER | compute, 0),
-    };
-    b.idle_ns = b.span_ns - b.compute_ns - b.exposed_comm_ns - b.exposed_memory_ns;
-    return b;
 }

@@ -12,9 +12,8 @@ static const struct gp_column run_columns[] = {
     {"world_size", GP_UNIT_NUMBER},
     {"hosts", GP_UNIT_NUMBER},
     {"covered_ns", GP_UNIT_NS},
-    {"steps.count", GP_UNIT_NUMBER}, /* steps are not looked for, so these three stay unknown */
-    {"steps.mean_ns", GP_UNIT_NS},
-    {"steps.median_ns", GP_UNIT_NS},
+    {"covers", GP_UNIT_TEXT},
+    {"windowed", GP_UNIT_FLAG},
     {"left_out.records", GP_UNIT_NUMBER},
     {"left_out.collectives", GP_UNIT_NUMBER},
     {"left_out.messages", GP_UNIT_NUMBER},
@@ -48,6 +47,8 @@ static struct gp_table tabulate_run(const struct gp_profile *profile)
     }
     gp_table_set_integer(&t, "simulated", run->simulated);
     gp_table_set_integer(&t, "complete", is_complete(run));
+    gp_table_set_text(&t, "covers", profile->cover->whole ? "all" : "steps");
+    gp_table_set_integer(&t, "windowed", run->windowed);
     gp_table_set_integer(&t, "attempt", run->attempt);
     if (profile->peers.count)
         gp_table_set_integer(&t, "covered_ns", profile->covered_ns);
@@ -67,17 +68,25 @@ static struct gp_table (*const analyses[GP_TABLE_COUNT])(const struct gp_profile
     [GP_TABLE_COLLECTIVES] = gp_bandwidth_tabulate,
     [GP_TABLE_KERNELS] = gp_kernels_tabulate,
     [GP_TABLE_COPIES] = gp_copies_tabulate,
+    [GP_TABLE_STEPS] = gp_steps_tabulate,
+    [GP_TABLE_EACH_STEP] = gp_each_step_tabulate,
+    [GP_TABLE_OUTLIERS] = gp_outliers_tabulate,
+    [GP_TABLE_CHANGES] = gp_changes_tabulate,
+    [GP_TABLE_WINDOWS] = gp_windows_tabulate,
+    [GP_TABLE_TALLIES] = gp_tallies_tabulate,
+    [GP_TABLE_PHASES] = gp_phases_tabulate,
+    [GP_TABLE_OPERATORS] = gp_operators_tabulate,
 };
 
-void gp_report_make(struct gp_report *report, const struct gp_run *run)
+void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
 {
     struct gp_profile profile;
-    gp_profile_take(&profile, run);
+    gp_profile_take(&profile, cover);
     *report = (struct gp_report){0};
     for (size_t i = 0; i < GP_TABLE_COUNT; i++)
         report->tables[i] = analyses[i](&profile);
     gp_findings_write(report, &profile);
-    GP_EACH (warning, run->warnings)
+    GP_EACH (warning, cover->run->warnings)
         gp_strings_add(&report->warnings, "%s", *warning);
     gp_omissions_warn(&profile.omissions, &report->warnings);
     gp_ledger_warn(&profile.ledger, &report->warnings);

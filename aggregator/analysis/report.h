@@ -3,7 +3,7 @@
 #define GP_ANALYSIS_REPORT_H
 
 #include "aggregator/analysis/table.h"
-#include "aggregator/timeline/run.h"
+#include "aggregator/steps/cover.h"
 
 enum gp_table_id {
     GP_TABLE_RUN, /* one row */
@@ -13,6 +13,14 @@ enum gp_table_id {
     GP_TABLE_COLLECTIVES,
     GP_TABLE_KERNELS,
     GP_TABLE_COPIES,
+    GP_TABLE_STEPS, /* one row */
+    GP_TABLE_EACH_STEP,
+    GP_TABLE_OUTLIERS,
+    GP_TABLE_CHANGES,
+    GP_TABLE_WINDOWS,
+    GP_TABLE_TALLIES,
+    GP_TABLE_PHASES,
+    GP_TABLE_OPERATORS,
     GP_TABLE_COUNT,
 };
 
@@ -22,7 +30,7 @@ struct gp_report {
     gp_strings warnings;
 };
 
-void gp_report_make(struct gp_report *report, const struct gp_run *run);
+void gp_report_make(struct gp_report *report, const struct gp_cover *cover);
 void gp_report_free(struct gp_report *report);
 
 #endif

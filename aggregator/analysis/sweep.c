@@ -5,7 +5,7 @@
 static void append(struct gp_sweep_layer *layer, struct gp_interval next)
 {
     size_t count = layer->intervals.count;
-    struct gp_interval *last = count ? &layer->intervals.items[count - 1] : NULL;
+    struct gp_interval *last = count > layer->passed ? &layer->intervals.items[count - 1] : NULL;
     if (last && next.start_ns >= last->start_ns && next.start_ns <= last->end_ns) {
         last->end_ns = GP_MAX(last->end_ns, next.end_ns);
         return;
@@ -23,60 +23,55 @@ void gp_sweep_add(struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns,
         append(&sweep->layers[__builtin_ctz(layer)], (struct gp_interval){start_ns, end_ns});
 }
 
-static int compare_starts(const void *a, const void *b)
+/* Leaves the intervals in order and apart. Those passed go once they are half, so that many short
+ * advances cost no more than one long one. */
+static void tidy(struct gp_sweep_layer *layer)
 {
-    return GP_COMPARE(((const struct gp_interval *)a)->start_ns,
-                      ((const struct gp_interval *)b)->start_ns);
-}
-
-/* Leaves the intervals in order and apart. */
-static void unite(struct gp_sweep_layer *layer)
-{
-    if (!layer->disordered)
-        return;
-    GP_SORT(layer->intervals, compare_starts);
-    size_t count = layer->intervals.count;
-    layer->intervals.count = 0;
+    gp_intervals *all = &layer->intervals;
+    if (layer->passed && (layer->disordered || 2 * layer->passed >= all->count)) {
+        all->count -= layer->passed;
+        memmove(all->items, all->items + layer->passed, all->count * sizeof *all->items);
+        layer->passed = 0;
+    }
+    if (layer->disordered)
+        gp_intervals_unite(all);
     layer->disordered = false;
-    for (size_t i = 0; i < count; i++)
-        append(layer, layer->intervals.items[i]);
 }
 
-static void forget(struct gp_sweep_layer *layer, size_t passed, int64_t now_ns)
+static struct gp_interval *head_of(const struct gp_sweep_layer *layer)
 {
-    layer->intervals.count -= passed;
-    if (!layer->intervals.count)
-        return;
-    struct gp_interval *items = layer->intervals.items;
-    memmove(items, items + passed, layer->intervals.count * sizeof *items);
-    items->start_ns = GP_MAX(items->start_ns, now_ns);
+    return layer->passed < layer->intervals.count ? &layer->intervals.items[layer->passed] : NULL;
 }
 
-void gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns)
+struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns)
 {
-    size_t passed[GP_LAYER_COUNT] = {0};
+    struct gp_layer_times times = {0};
     for (int i = 0; i < GP_LAYER_COUNT; i++)
-        unite(&sweep->layers[i]);
+        tidy(&sweep->layers[i]);
     for (int64_t now_ns = sweep->first_ns, next_ns; now_ns < until_ns; now_ns = next_ns) {
         unsigned present = 0;
         next_ns = until_ns;
         for (int i = 0; i < GP_LAYER_COUNT; i++) {
-            const struct gp_interval *items = sweep->layers[i].intervals.items;
-            size_t count = sweep->layers[i].intervals.count;
-            if (passed[i] == count)
+            const struct gp_interval *head = head_of(&sweep->layers[i]);
+            if (!head)
                 continue;
-            bool inside = items[passed[i]].start_ns <= now_ns;
+            bool inside = head->start_ns <= now_ns;
             present |= (unsigned)inside << i;
-            next_ns = GP_MIN(next_ns, inside ? items[passed[i]].end_ns : items[passed[i]].start_ns);
+            next_ns = GP_MIN(next_ns, inside ? head->end_ns : head->start_ns);
         }
         if (present)
-            sweep->time_ns[present] += next_ns - now_ns;
+            times.ns[present] += next_ns - now_ns;
         for (int i = 0; i < GP_LAYER_COUNT; i++)
-            passed[i] +=
-                present >> i & 1 && sweep->layers[i].intervals.items[passed[i]].end_ns == next_ns;
+            sweep->layers[i].passed +=
+                present >> i & 1 && head_of(&sweep->layers[i])->end_ns == next_ns;
     }
-    for (int i = 0; i < GP_LAYER_COUNT; i++)
-        forget(&sweep->layers[i], passed[i], until_ns);
+    for (int i = 0; i < GP_LAYER_COUNT; i++) {
+        tidy(&sweep->layers[i]);
+        struct gp_interval *head = head_of(&sweep->layers[i]);
+        if (head)
+            head->start_ns = GP_MAX(head->start_ns, until_ns);
+    }
+    return times;
 }
 
 void gp_sweep_free(struct gp_sweep *sweep)
@@ -85,11 +80,17 @@ void gp_sweep_free(struct gp_sweep *sweep)
         free(sweep->layers[i].intervals.items);
 }
 
-int64_t gp_sweep_time(const struct gp_sweep *sweep, unsigned with, unsigned without)
+void gp_layer_times_add(struct gp_layer_times *into, const struct gp_layer_times *more)
+{
+    for (size_t present = 0; present < GP_COUNT(into->ns); present++)
+        into->ns[present] += more->ns[present];
+}
+
+int64_t gp_layer_times_sum(const struct gp_layer_times *times, unsigned with, unsigned without)
 {
     int64_t total_ns = 0;
-    for (unsigned present = 0; present < GP_COUNT(sweep->time_ns); present++)
+    for (unsigned present = 0; present < GP_COUNT(times->ns); present++)
         if ((present & with) == with && !(present & without))
-            total_ns += sweep->time_ns[present];
+            total_ns += times->ns[present];
     return total_ns;
 }

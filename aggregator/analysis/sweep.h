@@ -3,7 +3,7 @@
 #ifndef GP_ANALYSIS_SWEEP_H
 #define GP_ANALYSIS_SWEEP_H
 
-#include "proto/array.h"
+#include "aggregator/timeline/intervals.h"
 
 enum gp_layer {
     GP_LAYER_COMPUTE = 1,
@@ -16,26 +16,30 @@ enum {
     GP_LAYER_COUNT = 4
 };
 
-struct gp_interval {
-    int64_t start_ns, end_ns;
+/* How long each combination of layers lasted. */
+struct gp_layer_times {
+    int64_t ns[1 << GP_LAYER_COUNT];
 };
 
 struct gp_sweep {
     struct gp_sweep_layer {
-        GP_ARRAY(struct gp_interval) intervals;
+        gp_intervals intervals;
+        size_t passed; /* the first of them, which are yet to be removed */
         bool disordered;
     } layers[GP_LAYER_COUNT];
     bool used;
     int64_t first_ns, last_ns; /* of all intervals, if it is used */
-    int64_t time_ns[1 << GP_LAYER_COUNT];
 };
 
 /* Intervals may come in any order, but none may start before a time already swept past. */
 void gp_sweep_add(struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns, int64_t end_ns);
-void gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns);
+/* Gives the times since the sweep last advanced. */
+struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns);
 void gp_sweep_free(struct gp_sweep *sweep);
 
-/* The time swept with all the layers of `with`, which is not 0, and none of `without`. */
-int64_t gp_sweep_time(const struct gp_sweep *sweep, unsigned with, unsigned without);
+void gp_layer_times_add(struct gp_layer_times *into, const struct gp_layer_times *more);
+
+/* The time with all the layers of `with`, which is not 0, and none of `without`. */
+int64_t gp_layer_times_sum(const struct gp_layer_times *times, unsigned with, unsigned without);
 
 #endif

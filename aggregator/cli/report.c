@@ -1,13 +1,18 @@
 #include "aggregator/cli/commands.h"
+#include "aggregator/cli/selection.h"
 #include "aggregator/output/formats.h"
 
 bool gp_command_report(int argc, char **argv, struct gp_error *err)
 {
     struct gp_run_options options = {.attempt = -1};
-    bool json = false, all = false, summary = false;
+    struct gp_cover_request request = {0};
+    const char *steps = NULL;
+    bool json = false, summary = false;
     const struct gp_option table[] = {
         {"json", 0, NULL, "print JSON, with every row", .flag = &json},
-        {"all", 0, NULL, "cover the whole recording", .flag = &all},
+        {"all", 0, NULL, "cover the whole recording, not only the steady steps",
+         .flag = &request.all},
+        {"steps", 0, "A-B", "cover these steps, counted from 1", .text = &steps},
         GP_RUN_OPTIONS(options),
         {"summary", 0, NULL, NULL, .flag = &summary}, /* what an agent prints at exit */
         {0},
@@ -20,15 +25,21 @@ bool gp_command_report(int argc, char **argv, struct gp_error *err)
     };
     const char *folder = NULL;
     struct gp_run *run = NULL;
-    if (!gp_command_parse_run(&line, argc, argv, &folder, err))
+    if (!gp_command_parse_run(&line, argc, argv, &folder, err) ||
+        !gp_selection_parse_steps(steps, &request, err))
         return false;
     options.at_once = summary;
     if (!gp_run_open(folder, &options, &run, err))
         return false;
-    struct gp_report report;
-    gp_report_make(&report, run);
-    (json ? gp_output_json : summary ? gp_output_summary : gp_output_text)(stdout, &report);
-    gp_report_free(&report);
+    struct gp_cover cover;
+    bool ok = gp_cover_choose(&cover, run, request, err);
+    if (ok) {
+        struct gp_report report;
+        gp_report_make(&report, &cover);
+        (json ? gp_output_json : summary ? gp_output_summary : gp_output_text)(stdout, &report);
+        gp_report_free(&report);
+    }
+    gp_cover_free(&cover);
     gp_run_free(run);
-    return true;
+    return ok;
 }

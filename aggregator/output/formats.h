@@ -13,7 +13,13 @@ void gp_output_summary(FILE *out, const struct gp_report *report);
 /* json.c */
 void gp_output_json(FILE *out, const struct gp_report *report);
 
+struct gp_export {
+    const struct gp_run *run;
+    const struct gp_cover *cover; /* of chosen steps; NULL for every record */
+    const bool *shown;            /* by source; NULL for all */
+};
+
 /* perfetto.c. Returns the number of slices, and adds what it left out to `warnings`. */
-size_t gp_output_perfetto(FILE *out, const struct gp_run *run, gp_strings *warnings);
+size_t gp_output_perfetto(FILE *out, const struct gp_export *what, gp_strings *warnings);
 
 #endif

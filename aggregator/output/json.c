@@ -113,6 +113,18 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     put_table(json, "stragglers", &tables[GP_TABLE_STRAGGLERS]);
     yajl_gen_map_close(json);
 
+    put_key(json, "steps");
+    yajl_gen_map_open(json);
+    put_fields(json, &tables[GP_TABLE_STEPS], 0);
+    put_table(json, "outliers", &tables[GP_TABLE_OUTLIERS]);
+    put_table(json, "changes", &tables[GP_TABLE_CHANGES]);
+    put_table(json, "each", &tables[GP_TABLE_EACH_STEP]);
+    yajl_gen_map_close(json);
+
+    put_table(json, "windows", &tables[GP_TABLE_WINDOWS]);
+    put_table(json, "tallies", &tables[GP_TABLE_TALLIES]);
+    put_table(json, "phases", &tables[GP_TABLE_PHASES]);
+    put_table(json, "operators", &tables[GP_TABLE_OPERATORS]);
     put_table(json, "collectives", &tables[GP_TABLE_COLLECTIVES]);
     put_table(json, "kernels", &tables[GP_TABLE_KERNELS]);
     put_table(json, "copies", &tables[GP_TABLE_COPIES]);

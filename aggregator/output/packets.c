@@ -88,6 +88,17 @@ static void put_event(struct gp_packets *packets, Pf__Event *event, uint64_t tra
     put(packets, &packet);
 }
 
+void gp_slice_add_integer(struct gp_slice *slice, const char *name, int64_t value)
+{
+    slice->arguments[slice->argument_count++] = (struct gp_slice_argument){name, NULL, value};
+}
+
+void gp_slice_add_text(struct gp_slice *slice, const char *name, const char *text)
+{
+    if (text)
+        slice->arguments[slice->argument_count++] = (struct gp_slice_argument){name, text, 0};
+}
+
 void gp_packets_slice(struct gp_packets *packets, const struct gp_slice *slice)
 {
     Pf__Argument arguments[GP_SLICE_MAX_ARGUMENTS], *list[GP_SLICE_MAX_ARGUMENTS];
@@ -101,7 +112,7 @@ void gp_packets_slice(struct gp_packets *packets, const struct gp_slice *slice)
     }
     uint64_t category = intern(packets, CATEGORIES, slice->category);
     Pf__Event begin = PF__EVENT__INIT, end = PF__EVENT__INIT;
-    SET(begin, type, PF__EVENT__TYPE__BEGIN);
+    SET(begin, type, slice->is_instant ? PF__EVENT__TYPE__INSTANT : PF__EVENT__TYPE__BEGIN);
     SET(begin, name, intern(packets, EVENT_NAMES, slice->name));
     begin.n_categories = 1;
     begin.categories = &category;
@@ -111,7 +122,9 @@ void gp_packets_slice(struct gp_packets *packets, const struct gp_slice *slice)
     begin.flows = slice->flows;
     put_event(packets, &begin, slice->track, slice->start_ns);
     SET(end, type, PF__EVENT__TYPE__END);
-    put_event(packets, &end, slice->track, slice->end_ns);
+    if (!slice->is_instant)
+        put_event(packets, &end, slice->track, slice->end_ns);
+    packets->slices++;
 }
 
 void gp_packets_free(struct gp_packets *packets)

@@ -13,6 +13,7 @@ enum {
 struct gp_slice {
     uint64_t track, start_ns, end_ns; /* slices on one track must not cross */
     const char *category, *name;
+    bool is_instant;
     struct gp_slice_argument {
         const char *name;
         const char *text; /* or, if this is NULL, */
@@ -23,12 +24,17 @@ struct gp_slice {
     size_t flow_count;
 };
 
+/* These add an argument. The second adds none for NULL. */
+void gp_slice_add_integer(struct gp_slice *slice, const char *name, int64_t value);
+void gp_slice_add_text(struct gp_slice *slice, const char *name, const char *text);
+
 /* Set `out`; zero the rest. */
 struct gp_packets {
     FILE *out;
     gp_bytes buffer;
     struct gp_map words[3];
     uint64_t tracks;
+    size_t slices;
     bool begun;
 };
 

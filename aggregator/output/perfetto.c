@@ -1,91 +1,35 @@
-/* The merged timeline: a process for each rank, and a track for each stream or MPI thread. */
+/* The merged timeline: a process for each rank, and a track for each stream, thread or range. */
 #include <inttypes.h>
 
 #include "aggregator/output/formats.h"
-#include "aggregator/output/packets.h"
-#include "aggregator/timeline/cursor.h"
+#include "aggregator/output/tracks.h"
 #include "aggregator/timeline/keys.h"
+#include "aggregator/timeline/scopes.h"
 #include "aggregator/timeline/terms.h"
 #include "proto/hash.h"
 
-enum place_kind {
-    STREAM,
-    MPI_CALLS,
-    MPI_REQUESTS,
-};
-
-/* Where an event belongs. It has no padding. */
-struct place {
-    int64_t kind;
-    int64_t owner; /* a GPU or a thread */
-    int64_t stream;
-};
-
-/* Events of one place that overlap go on further tracks, so that none is cut or nested. */
-struct lane {
-    uint64_t track;
-    int64_t busy_until_ns;
-};
-typedef GP_ARRAY(struct lane) lanes;
-
-struct export
-{
-    struct gp_packets packets;
-    int64_t origin_ns;
-    GP_ARRAY(uint64_t) flows;
-
-    /* Of the source being written. */
+/* Of one source. */
+struct sheet {
+    struct gp_tracks tracks;
     const struct gp_source *source;
-    uint64_t process;
-    struct gp_map places; /* to lanes */
+    const struct gp_cover *cover; /* NULL for everything */
+    struct gp_labels labels;
+    struct gp_interval launched; /* when the work that is written was */
+    GP_ARRAY(uint64_t) flows;
 };
 
-static uint64_t add_track(struct export *x, const struct place *place, size_t lane)
+static struct gp_place place_of(const struct gp_event *event)
 {
-    char *name = place->kind == STREAM
-                     ? gp_format("GPU %" PRId64 " stream %" PRId64, place->owner, place->stream)
-                 : place->kind == MPI_REQUESTS ? gp_format("MPI requests")
-                 : place->owner == x->source->pid
-                     ? gp_format("MPI calls")
-                     : gp_format("MPI calls, thread %" PRId64, place->owner);
-    char *numbered = gp_format("%s (%zu)", name, lane + 1);
-    uint64_t track = gp_packets_track(&x->packets, x->process, lane ? numbered : name);
-    free(numbered);
-    free(name);
-    return track;
-}
-
-static uint64_t track_for(struct export *x, const struct gp_event *event)
-{
-    struct place place = {MPI_REQUESTS, 0, 0};
     if (event->shape)
-        place = (struct place){STREAM, event->shape->shape.device, event->shape->shape.stream};
-    else if (event->call->role != GP_ROLE_REQUEST)
-        place = (struct place){MPI_CALLS, event->call->thread, 0};
-    lanes *all = gp_map_get(&x->places, &place, sizeof place, sizeof *all);
-    GP_EACH (lane, *all)
-        if (lane->busy_until_ns <= event->start_ns) {
-            lane->busy_until_ns = event->end_ns;
-            return lane->track;
-        }
-    uint64_t track = add_track(x, &place, all->count);
-    GP_PUSH(*all) = (struct lane){track, event->end_ns};
-    return track;
-}
-
-static void add_integer(struct gp_slice *slice, const char *name, int64_t value)
-{
-    slice->arguments[slice->argument_count++] = (struct gp_slice_argument){name, NULL, value};
-}
-
-static void add_text(struct gp_slice *slice, const char *name, const char *text)
-{
-    if (text)
-        slice->arguments[slice->argument_count++] = (struct gp_slice_argument){name, text, 0};
+        return (struct gp_place){GP_PLACE_STREAM, event->shape->shape.device,
+                                 event->shape->shape.stream};
+    if (event->call->role == GP_ROLE_REQUEST)
+        return (struct gp_place){GP_PLACE_MPI_REQUESTS, 0, 0};
+    return (struct gp_place){GP_PLACE_MPI_CALLS, event->call->thread, 0};
 }
 
 /* The size is the whole event's, as in the report. The rest is its first operation's. */
-static void describe_operations(struct export *x, const struct gp_event *event,
+static void describe_operations(struct sheet *x, const struct gp_event *event,
                                 struct gp_slice *slice)
 {
     const struct gp_call *first = event->operations;
@@ -107,21 +51,22 @@ static void describe_operations(struct export *x, const struct gp_event *event,
     }
     slice->flows = x->flows.items;
     slice->flow_count = x->flows.count;
-    add_text(slice, "op", gp_ops[op].name);
-    add_integer(slice, "bytes", GP_MAX(bytes, received_bytes));
-    add_text(slice, "communicator", communicator->label);
+    gp_slice_add_text(slice, "op", gp_ops[op].name);
+    if (!communicator->unsized || !(first->flags & GP_CALL_SHARE))
+        gp_slice_add_integer(slice, "bytes", GP_MAX(bytes, received_bytes));
+    gp_slice_add_text(slice, "communicator", communicator->label);
     if (!communicator->unsized)
-        add_integer(slice, "ranks", communicator->size);
+        gp_slice_add_integer(slice, "ranks", communicator->size);
     if (event->operation_count > 1) {
-        add_integer(slice, "operations", (int64_t)event->operation_count);
+        gp_slice_add_integer(slice, "operations", (int64_t)event->operation_count);
         return;
     }
-    add_integer(slice, "sequence", first->sequence);
-    add_text(slice, "type", gp_source_borrow_name(x->source, first->type));
-    add_text(slice, "algorithm", gp_source_borrow_name(x->source, first->algorithm));
-    add_text(slice, "protocol", gp_source_borrow_name(x->source, first->protocol));
+    gp_slice_add_integer(slice, "sequence", first->sequence);
+    gp_slice_add_text(slice, "type", gp_source_borrow_name(x->source, first->type));
+    gp_slice_add_text(slice, "algorithm", gp_source_borrow_name(x->source, first->algorithm));
+    gp_slice_add_text(slice, "protocol", gp_source_borrow_name(x->source, first->protocol));
     if (gp_op_is_message(op))
-        add_integer(slice, "peer", first->peer);
+        gp_slice_add_integer(slice, "peer", first->peer);
 }
 
 struct dimensions {
@@ -136,16 +81,12 @@ static struct dimensions format_dimensions(const uint32_t sizes[3])
     return d;
 }
 
-static void write_event(struct export *x, const struct gp_event *event)
+static void write_event(struct sheet *x, const struct gp_event *event, const struct gp_scope *scope)
 {
     static const char *const categories[] = {
         [GP_COMPUTE] = "compute", [GP_COMMUNICATION] = "communication", [GP_MEMORY] = "memory"};
     struct dimensions grid, block;
-    struct gp_slice slice = {
-        .track = track_for(x, event),
-        .start_ns = (uint64_t)(event->start_ns - x->origin_ns),
-        .end_ns = (uint64_t)(event->end_ns - x->origin_ns),
-    };
+    struct gp_slice slice = {0};
     if (event->operation_count)
         describe_operations(x, event, &slice);
     if (event->shape) {
@@ -160,57 +101,170 @@ static void write_event(struct export *x, const struct gp_event *event)
     if (event->shape && event->shape->shape.kind == GP_WORK_KERNEL) {
         grid = format_dimensions(event->shape->shape.grid);
         block = format_dimensions(event->shape->shape.block);
-        add_text(&slice, "grid", grid.text);
-        add_text(&slice, "block", block.text);
+        gp_slice_add_text(&slice, "grid", grid.text);
+        gp_slice_add_text(&slice, "block", block.text);
     } else if (event->shape) {
-        add_integer(&slice, "bytes", event->bytes);
+        gp_slice_add_integer(&slice, "bytes", event->bytes);
     }
-    gp_packets_slice(&x->packets, &slice);
+    char *range = scope ? gp_label_text(x->source, scope->range.name, scope->range.number) : NULL;
+    gp_slice_add_text(&slice, "range", range);
+    gp_tracks_put(&x->tracks, place_of(event), (struct gp_interval){event->start_ns, event->end_ns},
+                  &slice);
+    free(range);
 }
 
-static size_t write_source(struct export *x, const struct gp_run *run,
-                           const struct gp_source *source, struct gp_omissions *omissions)
+/* Shows a range again, from the start of the GPU work that it launched to the end of it. */
+static void write_scope(void *context, const struct gp_scope *scope)
+{
+    struct sheet *x = context;
+    if (!scope->all.count)
+        return;
+    char *name = gp_label_text(x->source, scope->range.name, scope->range.number);
+    struct gp_slice slice = {.category = "gpu_range", .name = name};
+    gp_slice_add_integer(&slice, "launches", scope->all.count);
+    gp_slice_add_integer(&slice, "gpu_ns", gp_launched_time(&scope->all));
+    gp_tracks_put(
+        &x->tracks,
+        (struct gp_place){GP_PLACE_WORK_BY_RANGE, scope->range.thread, (int64_t)scope->depth},
+        (struct gp_interval){scope->all.first_ns, scope->all.last_ns}, &slice);
+    free(name);
+}
+
+static void write_events(struct sheet *x, const struct gp_run *run, struct gp_omissions *omissions)
+{
+    struct gp_cursor *cursor = gp_cursor_new(x->source, &run->traced);
+    struct gp_scopes *scopes = gp_scopes_new(&x->labels, write_scope, x);
+    for (struct gp_event event;
+         !ferror(x->tracks.packets->out) && gp_cursor_next(cursor, &event);) {
+        bool shown =
+            !x->cover || gp_intervals_find(gp_cover_borrow(x->cover, x->source), event.start_ns);
+        const struct gp_scope *scope =
+            event.shape ? gp_scopes_attribute(scopes, &event, shown) : NULL;
+        if (!shown)
+            continue;
+        write_event(x, &event, scope);
+        if (event.launch_ns != GP_LAUNCH_UNKNOWN)
+            x->launched = (struct gp_interval){GP_MIN(x->launched.start_ns, event.launch_ns),
+                                               GP_MAX(x->launched.end_ns, event.launch_ns)};
+    }
+    gp_scopes_finish(scopes);
+    gp_cursor_free(cursor, omissions);
+}
+
+/* Of chosen steps, a range is shown if it was open in them, or while their work was launched. */
+static bool is_shown(const struct sheet *x, const struct gp_range *range)
+{
+    return !x->cover ||
+           (range->start_ns <= x->launched.end_ns && range->end_ns > x->launched.start_ns) ||
+           gp_intervals_measure(gp_cover_borrow(x->cover, x->source), range->start_ns,
+                                GP_MAX(range->end_ns, range->start_ns + 1));
+}
+
+static void write_ranges(struct sheet *x)
+{
+    struct gp_cursor *cursor = gp_cursor_new_ranges(x->source);
+    for (struct gp_range range;
+         !ferror(x->tracks.packets->out) && gp_cursor_next_range(cursor, &range);) {
+        if (!is_shown(x, &range))
+            continue;
+        bool mark = range.kind == GP_RANGE_MARK;
+        char *name = gp_label_text(x->source, range.name, range.number);
+        struct gp_slice slice = {.category = mark ? "mark" : "range", name, .is_instant = mark};
+        struct gp_place place =
+            range.kind == GP_RANGE_FREE
+                ? (struct gp_place){GP_PLACE_FREE_RANGES, 0, range.domain}
+                : (struct gp_place){GP_PLACE_RANGES, range.thread, range.domain};
+        gp_tracks_put(&x->tracks, place, (struct gp_interval){range.start_ns, range.end_ns},
+                      &slice);
+        free(name);
+    }
+    gp_cursor_free(cursor, NULL);
+}
+
+static void write_steps(struct sheet *x)
+{
+    const struct gp_interval *steps = gp_cover_borrow_steps(x->cover, x->source)->items;
+    for (size_t i = x->cover->first_step; i < x->cover->first_step + x->cover->step_count; i++) {
+        char *name = gp_format("step %zu", i + 1);
+        gp_tracks_put(&x->tracks, (struct gp_place){GP_PLACE_STEPS, 0, 0}, steps[i],
+                      &(struct gp_slice){.category = "step", name});
+        free(name);
+    }
+}
+
+/* So that a GPU that was not watched does not look idle. */
+static void write_gaps(struct sheet *x, const struct gp_run *run)
+{
+    gp_intervals gaps = {0};
+    struct gp_interval shown = {x->tracks.origin_ns,
+                                gp_source_correct(x->source, x->source->last_ns)};
+    if (x->cover) {
+        const gp_intervals *covered = gp_cover_borrow(x->cover, x->source);
+        shown = covered->count ? (struct gp_interval){covered->items->start_ns,
+                                                      covered->items[covered->count - 1].end_ns}
+                               : (struct gp_interval){0};
+    }
+    gp_intervals_append(&gaps, shown);
+    gp_intervals_subtract(&gaps, &run->traced);
+    GP_EACH (gap, gaps)
+        gp_tracks_put(&x->tracks, (struct gp_place){GP_PLACE_GAPS, 0, 0}, *gap,
+                      &(struct gp_slice){.category = "gap", "not traced on every rank"});
+    free(gaps.items);
+}
+
+static uint64_t add_process(struct gp_packets *packets, const struct gp_run *run,
+                            const struct gp_source *source)
 {
     /* Padded, so that the viewer's order by name is the order by rank. */
     int digits = snprintf(NULL, 0, "%" PRId64, run->world_size - 1);
     char *name = gp_format("rank %0*" PRId64 " (%s%s)", digits, source->rank,
                            source->host ? source->host : "?", run->simulated ? ", simulated" : "");
-    x->source = source;
-    x->process = gp_packets_process(&x->packets, (int32_t)(source - run->sources.items) + 1, name);
+    uint64_t process =
+        gp_packets_process(packets, (int32_t)(source - run->sources.items) + 1, name);
     free(name);
-
-    size_t slices = 0;
-    struct gp_cursor *cursor = gp_cursor_new(source);
-    for (struct gp_event event; !ferror(x->packets.out) && gp_cursor_next(cursor, &event); slices++)
-        write_event(x, &event);
-    gp_cursor_free(cursor, omissions);
-    for (lanes *all = gp_map_first(&x->places); all; all = gp_map_next(all))
-        free(all->items);
-    gp_map_clear(&x->places);
-    return slices;
+    return process;
 }
 
+/* It is the same whichever ranks and steps are chosen. */
 static int64_t first_start(const struct gp_run *run)
 {
     int64_t first_ns = INT64_MAX;
     GP_EACH (source, run->sources) {
-        struct gp_cursor *cursor = gp_cursor_new(source);
-        int64_t own_ns = gp_cursor_peek(cursor);
-        first_ns = GP_MIN(first_ns, own_ns);
-        gp_cursor_free(cursor, &(struct gp_omissions){0});
+        struct gp_cursor *cursors[] = {gp_cursor_new(source, NULL), gp_cursor_new_ranges(source)};
+        for (size_t i = 0; i < GP_COUNT(cursors); i++) {
+            int64_t own_ns = gp_cursor_peek(cursors[i]);
+            first_ns = GP_MIN(first_ns, own_ns);
+            gp_cursor_free(cursors[i], NULL);
+        }
     }
     return first_ns;
 }
 
-size_t gp_output_perfetto(FILE *out, const struct gp_run *run, gp_strings *warnings)
+size_t gp_output_perfetto(FILE *out, const struct gp_export *what, gp_strings *warnings)
 {
-    struct export x = {.packets.out = out, .origin_ns = first_start(run)};
+    const struct gp_run *run = what->run;
+    struct gp_packets packets = {.out = out};
     struct gp_omissions omissions = {0};
-    size_t slices = 0;
-    GP_EACH (source, run->sources)
-        slices += write_source(&x, run, source, &omissions);
+    int64_t origin_ns = first_start(run);
+    GP_EACH (source, run->sources) {
+        if (what->shown && !what->shown[source - run->sources.items])
+            continue;
+        struct sheet x = {
+            {&packets, source, add_process(&packets, run, source), .origin_ns = origin_ns},
+            source,
+            what->cover,
+            .launched = {INT64_MAX, INT64_MIN}};
+        gp_labels_read(&x.labels, source);
+        write_events(&x, run, &omissions);
+        write_ranges(&x);
+        write_gaps(&x, run);
+        if (x.cover)
+            write_steps(&x);
+        gp_labels_free(&x.labels);
+        gp_tracks_free(&x.tracks);
+        free(x.flows.items);
+    }
     gp_omissions_warn(&omissions, warnings);
-    gp_packets_free(&x.packets);
-    free(x.flows.items);
-    return slices;
+    gp_packets_free(&packets);
+    return packets.slices;
 }

@@ -53,6 +53,73 @@ static const struct gp_grid collective_grid = {
      {"busbw_gb_per_s", "busbw", GP_GRID_IF_KNOWN}},
 };
 
+static const struct gp_grid step_grid = {
+    "Time by step, as a mean over ranks",
+    MAX_ROWS,
+    {{"step", "step", GP_GRID_ALWAYS},
+     {"range_number", "marked", GP_GRID_IF_KNOWN},
+     {"time_ns", "time", GP_GRID_ALWAYS},
+     {"compute_ns", "compute", GP_GRID_ALWAYS},
+     {"exposed_comm_ns", "exposed comm", GP_GRID_IF_NOT_0},
+     {"exposed_memory_ns", "exposed copy", GP_GRID_IF_NOT_0},
+     {"idle_ns", "idle", GP_GRID_IF_NOT_0},
+     {"kind", "kind", GP_GRID_IF_VARIED}},
+};
+
+static const struct gp_grid outlier_grid = {
+    "Slowest steps (lost is the time beyond the median)",
+    MAX_ROWS / 2,
+    {{"step", "step", GP_GRID_ALWAYS},
+     {"range_number", "marked", GP_GRID_IF_KNOWN},
+     {"start_ns", "start", GP_GRID_ALWAYS},
+     {"time_ns", "time", GP_GRID_ALWAYS},
+     {"lost_ns", "lost", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid phase_grid = {
+    "GPU work by the NVTX range that launched it, over all ranks (per step is for one rank)",
+    MAX_ROWS,
+    {{"name", "phase", GP_GRID_ALWAYS},
+     {"parent", "inside", GP_GRID_IF_KNOWN},
+     {"count", "count", GP_GRID_IF_KNOWN},
+     {"host_ns", "host", GP_GRID_IF_KNOWN},
+     {"gpu_pct", "share", GP_GRID_IF_KNOWN},
+     {"gpu_ns", "GPU", GP_GRID_IF_NOT_0},
+     {"comm_ns", "comm", GP_GRID_IF_NOT_0},
+     {"gpu_per_step_ns", "per step", GP_GRID_IF_NOT_0},
+     {"launches", "launches", GP_GRID_IF_NOT_0}},
+};
+
+static const struct gp_grid operator_grid = {
+    "Top operators, by the GPU work that they launched themselves, over all ranks",
+    MAX_ROWS,
+    {{"gpu_pct", "share", GP_GRID_ALWAYS},
+     {"gpu_ns", "time", GP_GRID_ALWAYS},
+     {"count", "calls", GP_GRID_ALWAYS},
+     {"name", "name", GP_GRID_ALWAYS},
+     {"shapes", "shapes", GP_GRID_IF_KNOWN}},
+};
+
+static const struct gp_grid window_grid = {
+    "Windows in which all ranks were traced",
+    MAX_ROWS,
+    {{"start_ns", "start", GP_GRID_ALWAYS},
+     {"time_ns", "length", GP_GRID_ALWAYS},
+     {"steps", "steps", GP_GRID_IF_KNOWN},
+     {"first_step", "first", GP_GRID_IF_KNOWN},
+     {"mean_step_ns", "mean step", GP_GRID_IF_KNOWN}},
+};
+
+static const struct gp_grid tally_grid = {
+    "Collectives of the whole job, counted between windows too",
+    MAX_ROWS,
+    {{"op", "op", GP_GRID_ALWAYS},
+     {"communicator", "communicator", GP_GRID_IF_VARIED},
+     {"ranks", "ranks", GP_GRID_ALWAYS},
+     {"count", "count", GP_GRID_ALWAYS},
+     {"bytes", "total size", GP_GRID_ALWAYS}},
+};
+
 static const struct gp_grid kernel_grid = {
     "Top kernels, over all ranks",
     MAX_ROWS,
@@ -154,6 +221,12 @@ void gp_output_text(FILE *out, const struct gp_report *report)
         fputs(
             ">= marks a lower bound: a non-blocking call may finish before the program sees it.\n",
             out);
+    gp_grid_print(out, &tally_grid, &tables[GP_TABLE_TALLIES]);
+    gp_grid_print(out, &window_grid, &tables[GP_TABLE_WINDOWS]);
+    gp_grid_print(out, &step_grid, &tables[GP_TABLE_EACH_STEP]);
+    gp_grid_print(out, &outlier_grid, &tables[GP_TABLE_OUTLIERS]);
+    gp_grid_print(out, &phase_grid, &tables[GP_TABLE_PHASES]);
+    gp_grid_print(out, &operator_grid, &tables[GP_TABLE_OPERATORS]);
     gp_grid_print(out, &kernel_grid, &tables[GP_TABLE_KERNELS]);
     gp_grid_print(out, &copy_grid, &tables[GP_TABLE_COPIES]);
     gp_grid_print(out, &recording_grid, ranks);

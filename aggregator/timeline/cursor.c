@@ -17,17 +17,18 @@ struct planned {
     const struct gp_frame *frame;
 };
 
-/* A frame's valid records, corrected and sorted. Both kinds begin with a start and an end. */
+/* A frame's valid records, corrected and sorted. All kinds begin with a start and an end. */
 struct batch {
     char *records;
     size_t record_bytes, count, next;
-    bool is_work;
+    enum gp_frame_kind kind;
 };
 
 typedef GP_ARRAY(struct gp_call) calls;
 
 struct gp_cursor {
     const struct gp_source *source;
+    struct gp_witness joined; /* when the operations that found their kernels were enqueued */
     GP_ARRAY(struct planned) plan;
     size_t loaded;
     GP_ARRAY(struct batch) batches;
@@ -37,43 +38,62 @@ struct gp_cursor {
     struct gp_omissions omissions;
 };
 
-static int64_t corrected(const struct gp_source *source, int64_t raw_ns)
-{
-    return raw_ns - gp_clock_fit_offset(&source->clock, raw_ns);
-}
-
 static int compare_plans(const void *a, const void *b)
 {
     return GP_COMPARE(((const struct planned *)a)->load_ns, ((const struct planned *)b)->load_ns);
 }
 
-struct gp_cursor *gp_cursor_new(const struct gp_source *source)
+static struct gp_cursor *plan(const struct gp_source *source, const gp_frames *frames)
 {
     struct gp_cursor *cursor = gp_alloc(1, sizeof *cursor);
     cursor->source = source;
-    GP_EACH (frame, source->batches) {
-        int64_t earliest_ns = GP_MAX(0, GP_MIN(frame->earliest_ns, GP_SANE_LIMIT));
-        int64_t raw_ns = frame->kind == GP_FRAME_WORK
-                             ? gp_wall_map_earliest(&source->wall, earliest_ns, frame->latest_ns)
-                             : earliest_ns - (source->has_gpu_work ? ENQUEUE_LEAD_NS : 0);
-        GP_PUSH(cursor->plan) = (struct planned){corrected(source, raw_ns), frame};
+    GP_EACH (frame, *frames) {
+        int64_t raw_ns = GP_MAX(0, GP_MIN(frame->earliest_ns, GP_SANE_LIMIT));
+        if (frame->kind == GP_FRAME_WORK)
+            raw_ns = gp_wall_map_earliest(&source->wall, raw_ns, frame->latest_ns);
+        else if (frame->kind == GP_FRAME_CALLS && source->has_gpu_work)
+            raw_ns -= ENQUEUE_LEAD_NS;
+        GP_PUSH(cursor->plan) = (struct planned){gp_source_correct(source, raw_ns), frame};
     }
     GP_SORT(cursor->plan, compare_plans);
     return cursor;
 }
 
+struct gp_cursor *gp_cursor_new(const struct gp_source *source, const gp_intervals *traced)
+{
+    struct gp_cursor *cursor = plan(source, &source->batches);
+    if (traced)
+        cursor->joined = gp_witness_new(traced);
+    return cursor;
+}
+
+struct gp_cursor *gp_cursor_new_ranges(const struct gp_source *source)
+{
+    return plan(source, &source->range_batches);
+}
+
+static bool is_traced(const struct gp_cursor *cursor, int64_t start_ns, int64_t end_ns)
+{
+    return cursor->joined.traced && gp_intervals_hold(cursor->joined.traced, start_ns, end_ns);
+}
+
 void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total)
 {
     for (calls *left = gp_map_first(&cursor->enqueued); left; left = gp_map_next(left)) {
-        cursor->omissions.orphan_operations += left->count;
+        GP_EACH (call, *left)
+            cursor->omissions.orphan_operations +=
+                gp_witness_vouches(&cursor->joined, call->start_ns);
         free(left->items);
     }
-    total->invalid += cursor->omissions.invalid;
-    total->orphan_operations += cursor->omissions.orphan_operations;
-    total->anonymous_kernels += cursor->omissions.anonymous_kernels;
+    if (total) {
+        total->invalid += cursor->omissions.invalid;
+        total->orphan_operations += cursor->omissions.orphan_operations;
+        total->anonymous_kernels += cursor->omissions.anonymous_kernels;
+    }
     GP_EACH (batch, cursor->batches)
         free(batch->records);
     gp_map_clear(&cursor->enqueued);
+    gp_witness_free(&cursor->joined);
     free(cursor->batches.items);
     free(cursor->plan.items);
     free(cursor->operations.items);
@@ -91,8 +111,8 @@ static bool place(const struct gp_source *source, const struct gp_frame *frame, 
         return false;
     if (*start_ns < source->start_ns - SLACK_NS || *end_ns > frame->sealed_ns + SLACK_NS)
         return false;
-    *start_ns = corrected(source, *start_ns);
-    *end_ns = GP_MAX(*start_ns, corrected(source, *end_ns));
+    *start_ns = gp_source_correct(source, *start_ns);
+    *end_ns = GP_MAX(*start_ns, gp_source_correct(source, *end_ns));
     return true;
 }
 
@@ -104,6 +124,8 @@ static bool is_size(int64_t bytes)
 static bool admit_work(const struct gp_source *source, const struct gp_frame *frame,
                        struct gp_work *work)
 {
+    bool launched = work->launch_ns > 0 && work->launch_ns <= frame->sealed_ns;
+    work->launch_ns = launched ? gp_source_correct(source, work->launch_ns) : GP_LAUNCH_UNKNOWN;
     return gp_source_borrow_shape(source, work->shape) && is_size(work->bytes) &&
            place(source, frame, &work->start_ns, &work->end_ns);
 }
@@ -113,14 +135,30 @@ static bool admit_call(const struct gp_source *source, const struct gp_frame *fr
 {
     if (call->op < 0 || call->op >= GP_OP_COUNT) /* from a later release; it still took time */
         call->op = GP_OP_NONE;
-    return (!call->op || gp_source_borrow_membership(source, call->communicator)) &&
-           is_size(call->bytes) && place(source, frame, &call->start_ns, &call->end_ns);
+    const struct gp_membership *own = gp_source_borrow_membership(source, call->communicator);
+    if (own && call->flags & GP_CALL_SHARE &&
+        __builtin_mul_overflow(call->bytes, own->size, &call->bytes))
+        return false;
+    return (!call->op || own) && is_size(call->bytes) &&
+           place(source, frame, &call->start_ns, &call->end_ns);
+}
+
+/* A name of no text is not defined, and has the id 0 here. */
+static bool admit_range(const struct gp_source *source, const struct gp_frame *frame,
+                        struct gp_range *range)
+{
+    if (!gp_source_borrow_name(source, range->name))
+        range->name = 0;
+    if (range->kind == GP_RANGE_MARK)
+        range->end_ns = range->start_ns;
+    return source->names.count && range->number >= 0 && range->number < GP_SANE_LIMIT &&
+           place(source, frame, &range->start_ns, &range->end_ns);
 }
 
 static void set_aside(struct gp_cursor *cursor, const struct gp_call *call)
 {
     if (!call->correlation || !call->op) {
-        cursor->omissions.orphan_operations++;
+        cursor->omissions.orphan_operations += is_traced(cursor, call->start_ns, call->end_ns);
         return;
     }
     calls *waiting = gp_map_get(&cursor->enqueued, &call->correlation, sizeof call->correlation,
@@ -128,30 +166,50 @@ static void set_aside(struct gp_cursor *cursor, const struct gp_call *call)
     GP_PUSH(*waiting) = *call;
 }
 
+/* Whether the record is one to be given out. */
+static bool sift(struct gp_cursor *cursor, const struct gp_frame *frame, void *record)
+{
+    bool valid = frame->kind == GP_FRAME_WORK    ? admit_work(cursor->source, frame, record)
+                 : frame->kind == GP_FRAME_CALLS ? admit_call(cursor->source, frame, record)
+                                                 : admit_range(cursor->source, frame, record);
+    cursor->omissions.invalid += !valid;
+    if (!valid || frame->kind != GP_FRAME_CALLS)
+        return valid;
+    const struct gp_call *call = record;
+    if (call->role == GP_ROLE_ENQUEUE)
+        set_aside(cursor, call);
+    return call->role > GP_ROLE_ENQUEUE && call->role <= GP_ROLE_END;
+}
+
 static int compare_starts(const void *a, const void *b)
 {
     return GP_COMPARE(*(const int64_t *)a, *(const int64_t *)b);
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const struct gp_range *a = left, *b = right;
+    if (a->start_ns != b->start_ns)
+        return GP_COMPARE(a->start_ns, b->start_ns);
+    return a->end_ns != b->end_ns ? GP_COMPARE(b->end_ns, a->end_ns)
+                                  : GP_COMPARE(a->depth, b->depth);
 }
 
 static void load(struct gp_cursor *cursor, const struct gp_frame *frame)
 {
     struct batch batch = {.records = gp_batch_read(frame),
                           .record_bytes = gp_batch_record_bytes(frame->kind),
-                          .is_work = frame->kind == GP_FRAME_WORK};
+                          .kind = frame->kind};
     for (size_t i = 0; batch.records && i < frame->records; i++) {
         void *record = batch.records + i * batch.record_bytes;
-        const struct gp_call *call = batch.is_work ? NULL : record;
-        if (!(call ? admit_call(cursor->source, frame, record)
-                   : admit_work(cursor->source, frame, record)))
-            cursor->omissions.invalid++;
-        else if (call && call->role == GP_ROLE_ENQUEUE)
-            set_aside(cursor, call);
-        else if (!call || (call->role > GP_ROLE_ENQUEUE && call->role <= GP_ROLE_END))
-            memmove(batch.records + batch.count++ * batch.record_bytes, record, batch.record_bytes);
+        if (sift(cursor, frame, record) && batch.count++ != i)
+            memcpy(batch.records + (batch.count - 1) * batch.record_bytes, record,
+                   batch.record_bytes);
     }
     if (!batch.records)
         cursor->omissions.invalid += frame->records;
-    gp_sort(batch.records, batch.count, batch.record_bytes, compare_starts);
+    gp_sort(batch.records, batch.count, batch.record_bytes,
+            frame->kind == GP_FRAME_RANGES ? compare_ranges : compare_starts);
     if (batch.count)
         GP_PUSH(cursor->batches) = batch;
     else
@@ -168,13 +226,20 @@ static int64_t start_of(const struct batch *batch)
     return batch ? *(const int64_t *)head_of(batch) : INT64_MAX;
 }
 
+static bool precedes(const struct batch *a, const struct batch *b)
+{
+    if (b && a->kind == GP_FRAME_RANGES)
+        return compare_ranges(head_of(a), head_of(b)) < 0;
+    return start_of(a) < start_of(b);
+}
+
 /* The batch with the next record. Only a few overlap in time, so a heap would not pay. */
 static struct batch *foremost(struct gp_cursor *cursor)
 {
     for (;;) {
         struct batch *first = NULL;
         GP_EACH (batch, cursor->batches)
-            if (start_of(batch) < start_of(first))
+            if (precedes(batch, first))
                 first = batch;
         if (cursor->loaded == cursor->plan.count ||
             cursor->plan.items[cursor->loaded].load_ns > start_of(first))
@@ -195,6 +260,7 @@ static void claim(struct gp_cursor *cursor, int64_t correlation)
         return;
     GP_EACH (call, *waiting)
         GP_PUSH(cursor->operations) = *call;
+    gp_witness_note(&cursor->joined, waiting->items->start_ns);
     free(waiting->items);
     gp_map_remove(&cursor->enqueued, waiting);
 }
@@ -204,11 +270,14 @@ static struct gp_event from_work(struct gp_cursor *cursor, const struct gp_work 
     const struct gp_known_shape *shape = &cursor->source->shapes.items[work->shape];
     if (shape->shape.kind == GP_WORK_KERNEL)
         claim(cursor, work->correlation);
-    cursor->omissions.anonymous_kernels +=
-        shape->activity == GP_COMMUNICATION && !cursor->operations.count;
+    cursor->omissions.anonymous_kernels += shape->activity == GP_COMMUNICATION &&
+                                           !cursor->operations.count &&
+                                           is_traced(cursor, work->start_ns, work->end_ns);
     return (struct gp_event){
         .start_ns = work->start_ns,
         .end_ns = work->end_ns,
+        .launch_ns = work->launch_ns,
+        .thread = work->thread,
         .shape = shape,
         .bytes = work->bytes,
         .activity = cursor->operations.count ? GP_COMMUNICATION : shape->activity,
@@ -225,10 +294,20 @@ static struct gp_event from_call(struct gp_cursor *cursor, const struct gp_call 
     return (struct gp_event){
         .start_ns = call->start_ns,
         .end_ns = call->end_ns,
+        .launch_ns = call->start_ns,
+        .thread = call->thread,
         .call = &cursor->call,
         .bytes = call->bytes,
         .activity = GP_COMMUNICATION,
     };
+}
+
+static void advance(struct gp_cursor *cursor, struct batch *batch)
+{
+    if (++batch->next == batch->count) {
+        free(batch->records);
+        *batch = cursor->batches.items[--cursor->batches.count];
+    }
 }
 
 bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event)
@@ -237,13 +316,21 @@ bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event)
     if (!batch)
         return false;
     cursor->operations.count = 0;
-    *event = batch->is_work ? from_work(cursor, head_of(batch)) : from_call(cursor, head_of(batch));
+    *event = batch->kind == GP_FRAME_WORK ? from_work(cursor, head_of(batch))
+                                          : from_call(cursor, head_of(batch));
     event->operations = cursor->operations.items;
     event->operation_count = cursor->operations.count;
-    if (++batch->next == batch->count) {
-        free(batch->records);
-        *batch = cursor->batches.items[--cursor->batches.count];
-    }
+    advance(cursor, batch);
+    return true;
+}
+
+bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range)
+{
+    struct batch *batch = foremost(cursor);
+    if (!batch)
+        return false;
+    *range = *(const struct gp_range *)head_of(batch);
+    advance(cursor, batch);
     return true;
 }
 
@@ -256,13 +343,13 @@ void gp_omissions_warn(const struct gp_omissions *omissions, gp_strings *warning
                        omissions->invalid);
     if (omissions->orphan_operations)
         gp_strings_add(warnings,
-                       "%" PRIu64 " NCCL operations have no kernel, and are left out. Theirs was "
-                       "lost, unfinished, part of a CUDA graph, or run under CUDA_LAUNCH_BLOCKING",
+                       "%" PRIu64 " NCCL operations have no kernel, and are left out. Its "
+                       "record was lost, or it had not finished when the recording ended",
                        omissions->orphan_operations);
     if (omissions->anonymous_kernels)
         gp_strings_add(warnings,
-                       "%" PRIu64 " communication kernels are tied to no collective, so they have "
-                       "no wait, size or bandwidth. That needs NCCL 2.27.5 or later, and launches "
-                       "outside CUDA graphs",
+                       "%" PRIu64 " communication kernels are tied to no collective, so they count "
+                       "towards overlap, load balance and steps, but have no wait, size or "
+                       "bandwidth, and reveal no straggler. Those come from NCCL 2.24 or later",
                        omissions->anonymous_kernels);
 }

@@ -5,9 +5,12 @@
 
 #include "aggregator/timeline/source.h"
 
+#define GP_LAUNCH_UNKNOWN INT64_MIN
+
 /* Its pointers last until the next call on the cursor. */
 struct gp_event {
     int64_t start_ns, end_ns;
+    int64_t launch_ns, thread;          /* a call is launched as it starts */
     const struct gp_known_shape *shape; /* GPU work has this, */
     const struct gp_call *call;         /* and an MPI call this */
     int64_t bytes;
@@ -27,14 +30,21 @@ struct gp_omissions {
 
 struct gp_cursor;
 
-struct gp_cursor *gp_cursor_new(const struct gp_source *source);
+/* Collectives that lack a kernel or an operation are omissions only inside `traced`, which is
+ * borrowed; with NULL, nowhere. */
+struct gp_cursor *gp_cursor_new(const struct gp_source *source, const gp_intervals *traced);
 
-/* Adds the cursor's omissions to `total`. They are whole only if it has reached its end. */
+/* A cursor over the source's ranges and marks, with outer ranges before inner ones. */
+struct gp_cursor *gp_cursor_new_ranges(const struct gp_source *source);
+
+/* Adds the cursor's omissions to `total`, unless that is NULL. They are whole only if it has
+ * reached its end. */
 void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total);
 
-/* The start of the next event; INT64_MAX at the end. */
+/* The start of the next event or range; INT64_MAX at the end. */
 int64_t gp_cursor_peek(struct gp_cursor *cursor);
 bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event);
+bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range);
 
 /* Adds a warning for each kind of omission that there was. */
 void gp_omissions_warn(const struct gp_omissions *omissions, gp_strings *warnings);

@@ -44,6 +44,8 @@ static void identify(struct gp_source *source, const Gp__Identity *identity)
 {
     source->identified = true;
     source->simulated = identity->simulated;
+    source->windowed = identity->windowed;
+    source->work_per_step = GP_MAX(0, identity->work_per_step);
     source->host = text_of(identity->host);
     source->command = text_of(identity->command);
     source->label = text_of(identity->label);
@@ -93,6 +95,16 @@ static void add_membership(struct gp_source *source, const Gp__Communicator *giv
     };
 }
 
+static void add_window(struct gp_source *source, const Gp__Window *given)
+{
+    if (given->start_ns < 0 || given->start_ns > GP_SANE_LIMIT || given->end_ns < 0 ||
+        given->end_ns > GP_SANE_LIMIT || !MAKE_ROOM(source->windows, given->id))
+        return;
+    struct gp_interval *window = &source->windows.items[given->id];
+    if (given->end_ns || !window->end_ns)
+        *window = (struct gp_interval){given->start_ns, given->end_ns ? given->end_ns : INT64_MAX};
+}
+
 static void add_notice(struct gp_source *source, ProtobufCBinaryData given)
 {
     char *text = gp_text_clean_bytes(given.data, given.len);
@@ -125,6 +137,8 @@ void gp_dictionary_add(struct gp_source *source, const Gp__Definitions *definiti
         add_shape(source, definitions->shapes[i]);
     for (size_t i = 0; i < definitions->n_communicators; i++)
         add_membership(source, definitions->communicators[i]);
+    for (size_t i = 0; i < definitions->n_windows; i++)
+        add_window(source, definitions->windows[i]);
     for (size_t i = 0; i < definitions->n_notices; i++)
         add_notice(source, definitions->notices[i]);
 }
@@ -174,6 +188,7 @@ void gp_dictionary_free(struct gp_source *source)
     free(source->devices.items);
     free(source->memberships.items);
     free(source->shapes.items);
+    free(source->windows.items);
     gp_strings_free(&source->names);
     gp_strings_free(&source->notices);
     free(source->host);

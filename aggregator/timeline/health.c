@@ -170,6 +170,8 @@ void gp_health_check(struct gp_run *run)
           "no clock probes, so placed by the wall clock; waits are only as good as that clock");
     CHECK(s->has_gpu_work && s->wall.stretches.count > 1, false,
           "the wall clock was stepped during the run; GPU work around the step is left out");
+    CHECK(!s->windowed && s->windows.count, false,
+          "GPU tracing stopped early. What any rank did after that is left out");
     check_sharing(run);
     check_communicators(run);
 }

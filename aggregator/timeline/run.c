@@ -6,6 +6,7 @@
 #include "aggregator/timeline/dictionary.h"
 #include "aggregator/timeline/health.h"
 #include "aggregator/timeline/members.h"
+#include "aggregator/timeline/traced.h"
 #include "proto/clock.h"
 #include "proto/folder.h"
 #include "proto/text.h"
@@ -126,6 +127,7 @@ bool gp_run_open(const char *folder, const struct gp_run_options *options, struc
         run->simulated |= source->simulated;
     gp_members_settle(run);
     place_unmeasured(run);
+    gp_traced_find(run);
     gp_health_check(run);
     *out = run;
     return true;
@@ -142,6 +144,8 @@ void gp_run_free(struct gp_run *run)
     gp_map_clear(&run->communicators);
     gp_strings_free(&run->warnings);
     free(run->sources.items);
+    free(run->traced.items);
+    free(run->windows.items);
     free(run->path);
     free(run);
 }

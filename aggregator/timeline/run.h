@@ -30,6 +30,13 @@ struct gp_run {
     int64_t world_size, attempt;
     size_t hosts;
     bool live, simulated;
+
+    gp_intervals traced; /* on every source. Records outside it are strays */
+    gp_intervals windows;
+    bool windowed;
+    bool interrupted; /* a source that was to be traced throughout was not */
+
+    int64_t start_ns; /* of its first source, on the run's clock */
     gp_strings warnings;
 };
 

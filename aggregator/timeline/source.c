@@ -27,6 +27,17 @@ static void add_clock_sample(struct loading *loading, const Gp__ClockSample *sam
     GP_PUSH(loading->highs) = (struct gp_offset){sample->high_at_ns, sample->high_ns};
 }
 
+static void add_tally(struct gp_source *source, const Gp__Tally *given)
+{
+    const uint32_t key[] = {given->communicator, given->op, given->shares != 0};
+    if (!given->op || given->op >= GP_OP_COUNT || given->count >= GP_SANE_LIMIT ||
+        given->bytes >= GP_SANE_LIMIT)
+        return;
+    struct gp_tally *tally = gp_map_get(&source->tallies, key, sizeof key, sizeof *tally);
+    *tally = (struct gp_tally){given->communicator, given->op, (int64_t)given->count,
+                               (int64_t)given->bytes, given->shares != 0};
+}
+
 static void add_status(struct loading *loading, const Gp__Status *status)
 {
     struct gp_source *source = loading->source;
@@ -39,6 +50,8 @@ static void add_status(struct loading *loading, const Gp__Status *status)
             gp_wall_map_add(&source->wall, status->wall[i]->raw_ns, status->wall[i]->ahead_ns);
     for (size_t i = 0; i < status->n_clock; i++)
         add_clock_sample(loading, status->clock[i]);
+    for (size_t i = 0; i < status->n_tallies; i++)
+        add_tally(source, status->tallies[i]);
 }
 
 static bool add_frame(struct loading *loading, const struct gp_frame *frame)
@@ -65,6 +78,10 @@ static bool add_frame(struct loading *loading, const struct gp_frame *frame)
         source->stored += frame->records;
         GP_PUSH(source->batches) = *frame;
         return true;
+    case GP_FRAME_RANGES:
+        source->stored += frame->records;
+        GP_PUSH(source->range_batches) = *frame;
+        return true;
     default: /* from a later release */
         source->stored += frame->records;
         return true;
@@ -83,7 +100,7 @@ static int compare_sequences(const void *a, const void *b)
 static void add_frames(struct loading *loading)
 {
     struct gp_source *source = loading->source;
-    GP_ARRAY(struct gp_frame) frames = {0};
+    gp_frames frames = {0};
     struct gp_frame_scan scan = {.data = source->file.data, .size = source->file.size};
     for (struct gp_frame frame; gp_frame_next(&scan, &frame);)
         GP_PUSH(frames) = frame;
@@ -131,6 +148,8 @@ void gp_source_free(struct gp_source *source)
     gp_file_unmap(&source->file);
     free(source->clock.knots.items);
     free(source->batches.items);
+    free(source->range_batches.items);
+    gp_map_clear(&source->tallies);
     free(source->path);
 }
 

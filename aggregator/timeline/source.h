@@ -6,6 +6,7 @@
 #include "aggregator/timeline/wall_map.h"
 #include "proto/file.h"
 #include "proto/frame.h"
+#include "proto/map.h"
 #include "proto/record.h"
 
 /* No real time or size comes near this, and sums of a few such values cannot overflow. */
@@ -37,26 +38,36 @@ struct gp_membership {
     struct gp_communicator *communicator; /* set by the run */
 };
 
+/* Its operations of one kind over the whole run, if it is windowed. */
+struct gp_tally {
+    int64_t communicator, op, count, bytes;
+    bool shares; /* as GP_CALL_SHARE */
+};
+
+typedef GP_ARRAY(struct gp_frame) gp_frames;
+
 struct gp_source {
     uint64_t id;
     char *path;
     struct gp_mapping file;
 
-    bool identified, simulated;
+    bool identified, simulated, windowed;
     char *host, *command, *label;
-    int64_t pid, attempt, host_cpus;
+    int64_t pid, attempt, host_cpus, work_per_step;
     int64_t rank;              /* the launcher's, or -1, until the run settles it */
     int64_t world_size;        /* the launcher's, or -1 */
     int64_t start_ns, last_ns; /* raw clock */
 
-    /* These three are indexed by id. */
+    /* These four are indexed by id. */
+    gp_intervals windows; /* raw clock; one that is open ends at INT64_MAX, an undefined one at 0 */
     gp_strings names;
     GP_ARRAY(struct gp_known_shape) shapes;
     GP_ARRAY(struct gp_membership) memberships;
     GP_ARRAY(struct gp_device) devices;
     gp_strings notices;
 
-    GP_ARRAY(struct gp_frame) batches;
+    gp_frames batches, range_batches; /* the first are of work and calls */
+    struct gp_map tallies;
     bool has_gpu_work;
 
     /* Set by the run. */
@@ -82,6 +93,12 @@ const char *gp_source_borrow_name(const struct gp_source *source, int64_t id);
 const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *source, int64_t id);
 const struct gp_membership *gp_source_borrow_membership(const struct gp_source *source, int64_t id);
 const struct gp_device *gp_source_borrow_device(const struct gp_source *source, uint32_t index);
+
+/* From its raw clock to the run's. */
+static inline int64_t gp_source_correct(const struct gp_source *source, int64_t raw_ns)
+{
+    return raw_ns - gp_clock_fit_offset(&source->clock, raw_ns);
+}
 
 /* It exited, and all that it sent is here. */
 bool gp_source_is_complete(const struct gp_source *source);

@@ -62,3 +62,18 @@ int64_t gp_wall_map_earliest(const struct gp_wall_map *map, int64_t earliest_ns,
             return to_raw(map, stretch, GP_MAX(earliest_ns, stretch->from_ns));
     return 0;
 }
+
+struct gp_interval gp_wall_map_gap(const struct gp_wall_map *map, size_t step)
+{
+    const struct gp_offset *after = &map->points.items[map->stretches.items[step + 1].first];
+    return (struct gp_interval){after[-1].at_ns - after[-1].offset_ns,
+                                after->at_ns - after->offset_ns};
+}
+
+bool gp_wall_map_straddle(const struct gp_wall_map *map, size_t step, struct gp_interval *record)
+{
+    struct gp_interval gap = gp_wall_map_gap(map, step);
+    record->start_ns = to_raw(map, &map->stretches.items[step], record->start_ns);
+    record->end_ns = to_raw(map, &map->stretches.items[step + 1], record->end_ns);
+    return record->start_ns <= gap.end_ns && record->end_ns >= gap.start_ns;
+}

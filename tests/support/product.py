@@ -47,6 +47,11 @@ def profile(folder, ranks, *command, **options):
 
 
 def report(folder, *flags):
+    """The JSON report of the whole recording."""
+    return steady(folder, "--all", *flags)
+
+
+def steady(folder, *flags):
     def refuse(constant):
         raise AssertionError(f"{constant} is not JSON")
 
@@ -99,10 +104,10 @@ def reference_file(path):
 Slice = namedtuple("Slice", "rank name start_ns")
 
 
-def slices(folder):
+def slices(folder, *flags):
     """The starts of the exported timeline's slices."""
     file = folder.with_suffix(".pftrace")
-    run(GPUPROF, "export", folder, "-o", file)
+    run(GPUPROF, "export", folder, "-o", file, *flags)
     names, ranks, found = {}, {}, []
     for packet in map(decode, decode(file.read_bytes())[1]):
         for word in (decode(word) for table in packet[12] for word in decode(table)[2]):

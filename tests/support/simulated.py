@@ -1,6 +1,7 @@
 """Writes simulated run folders as docs/format.md gives them. Times are true, in milliseconds."""
 
 import random
+import re
 import struct
 import zlib
 from collections import Counter
@@ -11,7 +12,9 @@ MS = 1_000_000
 ORIGIN_NS = 5000 * 10**9
 WALL_AHEAD_NS = 1_790_000_000 * 10**9
 REFERENCE = 0x5151
-DEFINITIONS, WORK, CALLS, STATUS = 1, 2, 3, 4
+DEFINITIONS, WORK, CALLS, STATUS, RANGES = 1, 2, 3, 4, 5
+NESTED, FREE, MARK = 1, 2, 3
+REPLAYED, SHARE = 4, 8
 OPS = ["none", "allreduce", "allgather", "reducescatter", "broadcast", "reduce", "alltoall"]
 OPS += ["gather", "scatter", "send", "recv"]
 NCCL_KERNEL = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
@@ -19,6 +22,7 @@ NCCL_KERNEL = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
 WORK_FIELDS = "start end shape bytes correlation launch thread".split()
 CALL_FIELDS = "start end role op communicator position sequence bytes type algorithm".split()
 CALL_FIELDS += "protocol peer tag correlation thread name flags".split()
+RANGE_FIELDS = "start end kind name number domain thread depth".split()
 DELTA_CODED = {"correlation", "launch", "thread", "position", "sequence"}
 
 
@@ -59,9 +63,54 @@ class Rank:
         self.processors, self.gpu = world, None
         self.names, self.shapes, self.communicators = {}, {}, {}
         self.work, self.calls, self.sequences = [], [], Counter()
+        self.pid, self.work_per_step, self.windowed, self.sized = 100 + rank, 0, False, True
+        self.ranges, self.windows, self.tallies, self.notices = [], [], [], []
+        self.wall = [(0, 0)]  # at each of these times, how far the wall clock has been stepped
+        self.launch_at = None  # when, and from which thread, the next work is launched
 
     def raw(self, ms):
         return ORIGIN_NS + self.offset_ns + round(ms * MS * (1 + self.ppm / 1e6))
+
+    def on_wall(self, ms):
+        stepped = [by for at, by in self.wall if at <= max(ms, 0)][-1]
+        return self.raw(ms) + WALL_AHEAD_NS + round(stepped * MS)
+
+    def launching(self, at, thread=None):
+        self.launch_at = at, thread or self.pid
+        return self
+
+    def range(self, text, start, end, thread=None, kind=NESTED, domain=None):
+        numbered = isinstance(text, str) and re.fullmatch(r"(.*?)(0|[1-9]\d*)", text)
+        record = {"start": self.raw(start), "end": self.raw(end), "kind": kind}
+        record |= {"name": self.name(numbered[1] if numbered else text)}
+        record |= {"number": int(numbered[2]) + 1 if numbered else 0, "thread": thread or self.pid}
+        self.ranges.append(record | {"domain": self.name(domain) if domain else 0})
+        self.last_ms = max(self.last_ms, end)
+
+    def trace_only(self, *windows, margin=0):
+        """Keeps what a windowed source would: the work launched in or near them, and tallies."""
+        self.windowed, self.windows, totals = True, list(windows), {}
+        for call in self.calls:
+            key = call["communicator"], call["op"], bool(call["flags"] & SHARE)
+            count, size = totals.get(key, (0, 0))
+            totals[key] = count + 1, size + call["bytes"]
+        self.tallies = [
+            {1: communicator, 2: op, 3: count, 4: size, 5: shares}
+            for (communicator, op, shares), (count, size) in totals.items()
+        ]
+        for records, clock in (
+            (self.work, self.on_wall),
+            (self.calls, self.raw),
+            (self.ranges, self.raw),
+        ):
+            records[:] = [
+                one
+                for one in records
+                if any(
+                    clock(start - margin) <= one["start"] < clock((end or 10**9) + margin)
+                    for start, end in windows
+                )
+            ]
 
     def name(self, text):
         return self.names.setdefault(text, len(self.names) + 1)
@@ -69,7 +118,9 @@ class Rank:
     def add_work(self, shape, start, end, size=0):
         self.correlation += 1
         self.last_ms = max(self.last_ms, end)
-        record = {"start": self.raw(start) + WALL_AHEAD_NS, "end": self.raw(end) + WALL_AHEAD_NS}
+        record = {"start": self.on_wall(start), "end": self.on_wall(end), "true_end": end}
+        if self.launch_at:
+            record |= {"launch": self.raw(self.launch_at[0]), "thread": self.launch_at[1]}
         record |= {"shape": self.shapes.setdefault(shape, len(self.shapes) + 1), "bytes": size}
         self.work.append(record | {"correlation": self.correlation})
         return self.work[-1]
@@ -80,7 +131,7 @@ class Rank:
     def copy(self, link, size, start, end):
         return self.add_work((2, 0, 0, 7, link), start, end, size)
 
-    def enqueue(self, op, size, at, members=None, peer=0, protocol="SIMPLE"):
+    def enqueue(self, op, size, at, members=None, peer=0, protocol="SIMPLE", flags=0):
         """An operation of the next kernel. `members` are its communicator's world ranks."""
         members = tuple(members or range(self.world))
         channel = members, op, peer
@@ -89,27 +140,43 @@ class Rank:
         call |= {"sequence": self.sequences[channel], "bytes": size, "peer": peer}
         call |= {"protocol": self.name(protocol), "correlation": self.correlation + 1}
         self.sequences[channel] += 1
-        self.calls.append(call)
+        self.calls.append(call | {"flags": flags})
+        return self.calls[-1]
+
+    def replay(self, sizes, start, end):
+        """One kernel of a CUDA graph, which holds an allreduce of each size."""
+        for place, size in enumerate(sizes, 1):
+            call = self.enqueue("allreduce", size, start, flags=REPLAYED)
+            call |= {"sequence": self.sequences["replays"], "tag": place}
+            self.sequences[tuple(range(self.world)), "allreduce", 0] -= 1
+        self.sequences["replays"] += 1
+        self.kernel(NCCL_KERNEL, start, end, stream=20)
 
     def collective(self, op, size, start, end, members=None):
         self.enqueue(op, size, start, members)
         return self.kernel(NCCL_KERNEL, start, end, stream=20)
 
     def definitions(self):
-        identity = {1: self.host, 2: 100 + self.rank, 3: self.rank, 4: self.world}
+        identity = {1: self.host, 2: self.pid, 3: self.rank, 4: self.world}
         identity |= {6: self.raw(0), 9: True, 10: self.processors}
+        identity |= {11: self.work_per_step, 12: self.windowed}
         shapes = [
             {1: number, 2: kind, 3: name, 4: device, 5: stream, 8: link}
             for (kind, name, device, stream, link), number in self.shapes.items()
         ]
         communicators = [
-            {1: number, 2: Fixed(zlib.crc32(str(members).encode()) << 32), 3: 1, 4: len(members)}
-            | {5: members.index(self.rank)}
+            {1: number, 2: Fixed(zlib.crc32(str(members).encode()) << 32), 3: 1}
+            | {4: len(members) * self.sized, 5: members.index(self.rank)}
             for members, number in self.communicators.items()
         ]
         names = [{1: number, 2: text} for text, number in self.names.items()]
         devices = [{1: 0, 3: self.gpu}] if self.gpu else []
-        return {1: identity, 2: names, 3: devices, 4: shapes, 5: communicators}
+        windows = [
+            {1: number, 2: zigzag(self.raw(start)), 3: zigzag(self.raw(end) if end else 0)}
+            for number, (start, end) in enumerate(self.windows, 1)
+        ]
+        parts = identity, names, devices, shapes, communicators, self.notices, windows
+        return dict(enumerate(parts, 1))
 
     def samples(self, chance, exact):
         """Unless exact, trips take from 1 to 3 microseconds, and now and then far longer."""
@@ -119,7 +186,17 @@ class Rank:
             out, back = (chance.randrange(1000, chance.choice([3000] * 9 + [10**6])) for _ in "ab")
             values = (at, offset) * 2 if exact else (at, offset - out, at, offset + back)
             clock.append(dict(enumerate(map(zigzag, values), 1)) | {5: Fixed(REFERENCE)})
-        return {4: {1: zigzag(self.raw(0)), 2: zigzag(WALL_AHEAD_NS)}, 5: clock}
+        wall = [
+            {1: zigzag(self.raw(ms)), 2: zigzag(self.on_wall(ms) - self.raw(ms))}
+            for ms in [0, *(at + side for at, _ in self.wall[1:] for side in (-0.5, 0.5))]
+        ]
+        return {4: wall, 5: clock, 6: self.tallies}
+
+    def sealed(self, kind, records):
+        """Only where the wall clock was stepped does it matter that frames are sealed promptly."""
+        if kind == WORK and len(self.wall) > 1:
+            return self.raw(max(one["true_end"] for one in records) + 1)
+        return None
 
     def frames(self, exact_clocks, shuffled, batch):
         chance = random.Random(self.rank)
@@ -128,15 +205,16 @@ class Rank:
         for kind, records, fields in (
             (CALLS, self.calls, CALL_FIELDS),
             (WORK, self.work, WORK_FIELDS),
+            (RANGES, sorted(self.ranges, key=lambda one: one["end"]), RANGE_FIELDS),
         ):
             records = chance.sample(records, len(records)) if shuffled else records
             for some in (records[at : at + batch] for at in range(0, len(records), batch)):
                 parts.append((kind, columns(some, fields), some))
-        produced = len(self.work) + len(self.calls) + self.dropped
+        produced = len(self.work) + len(self.calls) + len(self.ranges) + self.dropped
         parts.append((STATUS, {1: 1, 2: produced, 3: self.dropped}, ()))
-        sealed_ns = self.raw(self.last_ms + 250)
+        last_ns = self.raw(self.last_ms + 250)
         return [
-            frame(kind, sequence, sealed_ns, message, records)
+            frame(kind, sequence, self.sealed(kind, records) or last_ns, message, records)
             for sequence, (kind, message, records) in enumerate(parts)
         ]
 

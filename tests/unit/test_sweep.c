@@ -6,10 +6,17 @@ enum {
     LENGTH = 2000
 };
 
+static void advance(struct gp_sweep *sweep, int64_t until_ns, struct gp_layer_times *total)
+{
+    struct gp_layer_times times = gp_sweep_advance(sweep, until_ns);
+    gp_layer_times_add(total, &times);
+}
+
 TEST(agrees_with_painting_every_nanosecond)
 {
     for (int round = 0; round < 300; round++) {
         struct gp_sweep sweep = {0};
+        struct gp_layer_times total = {0};
         unsigned char painted[2 * LENGTH] = {0};
         for (int64_t now = 0, window; now < LENGTH; now += window) {
             window = 1 + draw(200);
@@ -20,15 +27,15 @@ TEST(agrees_with_painting_every_nanosecond)
                 for (int64_t at = start; at < end; at++)
                     painted[at] |= layer;
             }
-            gp_sweep_advance(&sweep, now + window - LENGTH);
+            advance(&sweep, now + window - LENGTH, &total);
         }
-        gp_sweep_advance(&sweep, sweep.last_ns);
+        advance(&sweep, sweep.last_ns, &total);
 
         int64_t expected[1 << GP_LAYER_COUNT] = {0};
         for (size_t at = 0; at < sizeof painted; at++)
             expected[painted[at]]++;
         for (unsigned layers = 1; layers < GP_COUNT(expected); layers++)
-            assert_int_equal(gp_sweep_time(&sweep, layers, ~layers), expected[layers]);
+            assert_int_equal(gp_layer_times_sum(&total, layers, ~layers), expected[layers]);
         gp_sweep_free(&sweep);
     }
 }

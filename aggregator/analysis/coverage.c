@@ -1,0 +1,165 @@
+/* The sentences on what a report covers: its windows, its steps and its phases. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "aggregator/analysis/analyses.h"
+#include "proto/text.h"
+
+enum {
+    MAX_CHANGES_TOLD = 2,
+    MAX_PHASES_TOLD = 4,
+};
+
+static int64_t integer(const struct gp_table *t, size_t row, const char *key)
+{
+    return gp_table_borrow_cell(t, row, key)->integer;
+}
+
+static struct gp_quantity duration(const struct gp_table *t, size_t row, const char *key)
+{
+    return gp_text_duration((double)integer(t, row, key));
+}
+
+/* Adds to the latest sentence. */
+static GP_PRINTF(2) void go_on(gp_strings *out, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *more = gp_vformat(format, args), **text = &out->items[out->count - 1];
+    va_end(args);
+    char *whole = gp_format("%s%s", *text, more);
+    free(*text);
+    free(more);
+    *text = whole;
+}
+
+/* "step 3" or "steps 3-9" */
+static void name_steps(gp_strings *out, const char *word, int64_t first, int64_t last)
+{
+    if (first == last)
+        go_on(out, "%s %" PRId64, word, first);
+    else
+        go_on(out, "%ss %" PRId64 "-%" PRId64, word, first, last);
+}
+
+static void tell_step_time(gp_strings *out, const struct gp_report *report)
+{
+    const struct gp_table *t = &report->tables[GP_TABLE_STEPS];
+    const struct gp_cell *throughput = gp_table_borrow_cell(t, 0, "throughput_per_s");
+    size_t outliers = report->tables[GP_TABLE_OUTLIERS].row_count;
+    gp_strings_add(out, "A step");
+    if (integer(t, 0, "passes") > 1)
+        go_on(out, " of %" PRId64 " passes", integer(t, 0, "passes"));
+    go_on(out, " took %s on average (median %s, p99 %s)", duration(t, 0, "mean_ns").text,
+          duration(t, 0, "median_ns").text, duration(t, 0, "p99_ns").text);
+    if (throughput->known)
+        go_on(out, ", a throughput of %s a second", gp_text_real(throughput->real).text);
+    go_on(out, ".");
+    if (outliers)
+        go_on(out, " %zu slow step%s lost %s.", outliers, outliers == 1 ? "" : "s",
+              duration(t, 0, "lost_to_outliers_ns").text);
+}
+
+static void tell_steps_covered(gp_strings *out, const struct gp_table *t,
+                               const struct gp_cover *cover)
+{
+    int64_t warm_up = integer(t, 0, "warm_up");
+    if (cover->whole) {
+        go_on(out, " This covers all that was traced, with %zu step%s", cover->step_count,
+              cover->step_count == 1 ? "" : "s");
+    } else {
+        name_steps(out, " This covers step", integer(t, 0, "first"), integer(t, 0, "last"));
+        go_on(out, " of %zu", cover->steps.count);
+    }
+    if ((int64_t)cover->first_step < warm_up) {
+        name_steps(out, ", and so includes the warm-up (step", 1, warm_up);
+        go_on(out, ").");
+    } else if (cover->whole || cover->chosen) {
+        go_on(out, ".");
+    } else if (warm_up) {
+        name_steps(out, ". The warm-up (step", 1, warm_up);
+        go_on(out, ", %s) and all that is outside steps are left out; --all includes them.",
+              duration(t, 0, "warm_up_ns").text);
+    } else {
+        go_on(out,
+              ". No step was warm-up; what is outside steps is left out, and --all includes it.");
+    }
+}
+
+static void tell_changes(gp_strings *out, const struct gp_table *t)
+{
+    for (size_t row = 0; row < GP_MIN(t->row_count, MAX_CHANGES_TOLD); row++) {
+        gp_strings_add(out,
+                       "The pattern of collectives changes at step %" PRId64 ": from %" PRId64
+                       " a step, of %s in all, to %" PRId64 ", of %s.",
+                       integer(t, row, "step"), integer(t, row, "before.collectives"),
+                       gp_text_size((double)integer(t, row, "before.bytes")).text,
+                       integer(t, row, "after.collectives"),
+                       gp_text_size((double)integer(t, row, "after.bytes")).text);
+    }
+    if (t->row_count > MAX_CHANGES_TOLD)
+        go_on(out, " It changes %zu times in all.", t->row_count);
+}
+
+static void tell_windows(gp_strings *out, const struct gp_run *run)
+{
+    if (run->windows.count)
+        gp_strings_add(
+            out, "The job was traced in %zu window%s, %s in all; no other time counts.",
+            run->windows.count, run->windows.count == 1 ? "" : "s",
+            gp_text_duration((double)gp_intervals_measure(&run->windows, INT64_MIN, INT64_MAX))
+                .text);
+}
+
+void gp_findings_tell_coverage(struct gp_report *report, const struct gp_profile *profile)
+{
+    gp_strings *out = &report->findings;
+    tell_windows(out, profile->run);
+    if (!profile->cover->steps.count) {
+        gp_strings_add(out, "No steps were found, so this covers all that was traced.%s",
+                       profile->run->windowed ? " A longer --duration may hold some." : "");
+        return;
+    }
+    tell_step_time(out, report);
+    tell_steps_covered(out, &report->tables[GP_TABLE_STEPS], profile->cover);
+    tell_changes(out, &report->tables[GP_TABLE_CHANGES]);
+}
+
+static bool is_parent(const struct gp_table *t, const char *name)
+{
+    for (size_t row = 0; row < t->row_count; row++) {
+        const char *parent = gp_table_borrow_cell(t, row, "parent")->text;
+        if (parent && strcmp(parent, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool has_parent(const struct gp_table *t, size_t row, const char *name)
+{
+    const char *parent = gp_table_borrow_cell(t, row, "parent")->text;
+    return parent && name ? strcmp(parent, name) == 0 : parent == name;
+}
+
+/* Of the outermost phases; or of those just inside, if one of them holds nearly everything. */
+void gp_findings_tell_phases(gp_strings *out, const struct gp_table *t)
+{
+    const char *around = NULL;
+    size_t told = 0;
+    for (size_t row = 0; row < t->row_count && told < MAX_PHASES_TOLD; row++) {
+        const char *name = gp_table_borrow_cell(t, row, "name")->text;
+        double share = gp_table_borrow_cell(t, row, "gpu_pct")->real;
+        if (share < 0.5 || !has_parent(t, row, around))
+            continue;
+        if (!told && share > 75 && is_parent(t, name)) {
+            around = name;
+            continue;
+        }
+        if (!told++)
+            gp_strings_add(out, "By phase, GPU work was");
+        go_on(out, "%s %.0f%% \"%.*s\"", told > 1 ? "," : "", share, (int)gp_text_fit(name, 40),
+              name);
+    }
+    if (told)
+        go_on(out, ".");
+}

@@ -1,0 +1,80 @@
+#include "aggregator/analysis/worker.h"
+
+static struct gp_breakdown break_down(const struct gp_layer_times *times, int64_t span_ns)
+{
+    const unsigned compute = GP_LAYER_COMPUTE, comm = GP_LAYER_COMMUNICATION;
+    struct gp_breakdown b = {
+        .span_ns = span_ns,
+        .compute_ns = gp_layer_times_sum(times, compute, 0),
+        .comm_ns = gp_layer_times_sum(times, comm, 0),
+        .overlap_ns = gp_layer_times_sum(times, compute | comm, 0),
+        .exposed_comm_ns = gp_layer_times_sum(times, comm, compute),
+        .exposed_memory_ns = gp_layer_times_sum(times, GP_LAYER_MEMORY, compute | comm),
+        .transferring_ns = gp_layer_times_sum(times, GP_LAYER_TRANSFER, 0),
+        .hidden_transfer_ns = gp_layer_times_sum(times, GP_LAYER_TRANSFER | compute, 0),
+    };
+    b.idle_ns = b.span_ns - b.compute_ns - b.exposed_comm_ns - b.exposed_memory_ns;
+    return b;
+}
+
+/* The interval that holds `now_ns`, or NULL. Brings *until_ns forward to the set's next edge. */
+static const struct gp_interval *clip(const gp_intervals *set, int64_t now_ns, int64_t *until_ns)
+{
+    size_t next = gp_intervals_seek(set, now_ns);
+    if (next == set->count)
+        return NULL;
+    const struct gp_interval *found = &set->items[next];
+    bool inside = found->start_ns <= now_ns;
+    *until_ns = GP_MIN(*until_ns, inside ? found->end_ns : found->start_ns);
+    return inside ? found : NULL;
+}
+
+static void add_to_step(struct gp_step_totals *totals, const struct gp_layer_times *times)
+{
+    struct gp_breakdown b = break_down(times, 0);
+    totals->compute_ns += b.compute_ns;
+    totals->comm_ns += b.comm_ns;
+    totals->exposed_comm_ns += b.exposed_comm_ns;
+    totals->exposed_memory_ns += b.exposed_memory_ns;
+}
+
+void gp_worker_advance(struct gp_worker *worker, int64_t until_ns)
+{
+    for (int64_t next_ns; worker->swept_ns < until_ns; worker->swept_ns = next_ns) {
+        next_ns = until_ns;
+        bool covered = clip(worker->covered, worker->swept_ns, &next_ns);
+        const struct gp_interval *step = clip(&worker->steps, worker->swept_ns, &next_ns);
+        struct gp_layer_times times = gp_sweep_advance(&worker->sweep, next_ns);
+        if (covered)
+            gp_layer_times_add(&worker->times, &times);
+        if (step)
+            add_to_step(&worker->step_totals[step - worker->steps.items], &times);
+    }
+}
+
+void gp_worker_finish(struct gp_worker *worker, bool in_steps)
+{
+    const struct gp_source *source = worker->source;
+    if (!worker->sweep.used)
+        return;
+    gp_worker_advance(worker, worker->sweep.last_ns);
+    struct gp_interval worked = {worker->sweep.first_ns, worker->sweep.last_ns}, lived = worked;
+    if (worker->is_gpu && gp_source_is_complete(source))
+        lived = (struct gp_interval){
+            GP_MIN(worked.start_ns, gp_source_correct(source, source->start_ns)),
+            GP_MAX(worked.end_ns, gp_source_correct(source, source->last_ns))};
+    worker->extent = in_steps ? lived : worked;
+    GP_EACH (step, worker->steps) {
+        struct gp_step_totals *totals = &worker->step_totals[step - worker->steps.items];
+        int64_t span_ns =
+            GP_MIN(step->end_ns, lived.end_ns) - GP_MAX(step->start_ns, lived.start_ns);
+        totals->workers += span_ns > 0;
+        totals->span_ns += GP_MAX(0, span_ns);
+    }
+}
+
+struct gp_breakdown gp_worker_breakdown(const struct gp_worker *worker)
+{
+    return break_down(&worker->times, gp_intervals_measure(worker->covered, worker->extent.start_ns,
+                                                           worker->extent.end_ns));
+}

@@ -1,0 +1,121 @@
+/* Steps of a program that marks them with NVTX. */
+#include <string.h>
+
+#include "aggregator/steps/own.h"
+#include "aggregator/timeline/cursor.h"
+#include "aggregator/timeline/labels.h"
+
+/* Of the labels that mean this, the rarest: a step may hold several batches. 0 if there is none. */
+static size_t find_label(const struct gp_labels *labels, enum gp_label_meaning meaning)
+{
+    const struct gp_label *all = labels->by_name;
+    size_t best = 0;
+    for (size_t id = 1; id < labels->source->names.count; id++)
+        if (all[id].meaning == meaning && all[id].count > 1 &&
+            (!best ||
+             (llabs(all[id].count - all[best].count) > 1 ? all[id].count < all[best].count
+                                                         : all[id].time_ns > all[best].time_ns)))
+            best = id;
+    return best;
+}
+
+/* With gradient accumulation, what a program calls a step may be only a pass. */
+static size_t choose_label(const struct gp_labels *labels)
+{
+    size_t step = find_label(labels, GP_MEANS_STEP), update = find_label(labels, GP_MEANS_UPDATE);
+    return update && (!step || 2 * labels->by_name[step].count > 3 * labels->by_name[update].count)
+               ? update
+               : step;
+}
+
+static int64_t first_forward(const struct gp_labels *labels)
+{
+    int64_t first_ns = INT64_MAX;
+    for (size_t id = 0; id < labels->source->names.count; id++)
+        if (labels->by_name[id].meaning == GP_MEANS_FORWARD)
+            first_ns = GP_MIN(first_ns, labels->by_name[id].first_ns);
+    return first_ns;
+}
+
+/* On the host: when the first step began, which may be unknown, and when each one ended. */
+static gp_numbers read_edges(const struct gp_labels *labels, size_t name, gp_numbers *numbers)
+{
+    gp_numbers edges_ns = {0};
+    const struct gp_label *label = &labels->by_name[name];
+    bool whole = label->meaning == GP_MEANS_STEP && !label->marks;
+    int64_t start_ns = whole ? label->first_ns : first_forward(labels);
+    if (whole || start_ns < label->first_ns) {
+        GP_PUSH(edges_ns) = start_ns;
+        GP_PUSH(*numbers) = 0;
+    }
+    struct gp_cursor *cursor = gp_cursor_new_ranges(labels->source);
+    for (struct gp_range range; gp_cursor_next_range(cursor, &range);) {
+        /* One that begins inside the last is another thread's part of the same step. */
+        if (range.name != (int64_t)name ||
+            (edges_ns.count && range.start_ns < edges_ns.items[edges_ns.count - 1]))
+            continue;
+        GP_PUSH(edges_ns) = range.end_ns;
+        GP_PUSH(*numbers) = range.number;
+    }
+    gp_cursor_free(cursor, NULL);
+    return edges_ns;
+}
+
+/* The host runs ahead of its GPU, so each edge moves to the end of the work launched before it. */
+static void follow_work(const struct gp_source *source, gp_numbers *edges_ns)
+{
+    int64_t *edges = edges_ns->items, *done_ns = gp_alloc(edges_ns->count, sizeof *done_ns);
+    memcpy(done_ns, edges, edges_ns->count * sizeof *edges);
+    struct gp_cursor *cursor = gp_cursor_new(source, NULL);
+    size_t next = 0;    /* the first edge after the launch */
+    bool timed = false; /* launches are, from the program's first range on */
+    int64_t earlier_ns = INT64_MIN;
+    for (struct gp_event event; gp_cursor_next(cursor, &event);) {
+        if (event.shape && event.launch_ns == GP_LAUNCH_UNKNOWN && !timed)
+            earlier_ns = GP_MAX(earlier_ns, event.end_ns);
+        if (!event.shape || event.launch_ns == GP_LAUNCH_UNKNOWN)
+            continue;
+        timed = true;
+        while (next > 0 && edges[next - 1] > event.launch_ns)
+            next--;
+        while (next < edges_ns->count && edges[next] <= event.launch_ns)
+            next++;
+        if (next < edges_ns->count)
+            done_ns[next] = GP_MAX(done_ns[next], event.end_ns);
+    }
+    gp_cursor_free(cursor, NULL);
+    if (timed)
+        done_ns[0] = GP_MAX(done_ns[0], earlier_ns);
+    for (size_t i = 0; i < edges_ns->count; i++)
+        edges[i] = i ? GP_MAX(edges[i - 1], done_ns[i]) : done_ns[i];
+    free(done_ns);
+}
+
+static int64_t count_passes(const struct gp_labels *labels, size_t step)
+{
+    const struct gp_label *backward = &labels->by_name[find_label(labels, GP_MEANS_BACKWARD)];
+    int64_t steps = labels->by_name[step].count;
+    bool known = backward->meaning == GP_MEANS_BACKWARD && backward->owner == GP_LABEL_PROGRAM;
+    return known ? (backward->count + steps / 2) / steps : 0;
+}
+
+struct gp_own_steps gp_steps_from_ranges(const struct gp_source *source, const gp_intervals *traced)
+{
+    struct gp_labels labels;
+    gp_labels_read(&labels, source);
+    size_t name = labels.by_name ? choose_label(&labels) : 0;
+    struct gp_own_steps own = {GP_STEPS_RANGES, .range = (int64_t)name};
+    if (name) {
+        gp_numbers numbers = {0}, edges_ns = read_edges(&labels, name, &numbers);
+        follow_work(source, &edges_ns);
+        for (size_t i = 1; i < edges_ns.count; i++)
+            if (gp_own_steps_add(&own, traced,
+                                 (struct gp_interval){edges_ns.items[i - 1], edges_ns.items[i]}))
+                GP_PUSH(own.numbers) = numbers.items[i];
+        own.passes = count_passes(&labels, name);
+        free(edges_ns.items);
+        free(numbers.items);
+    }
+    gp_labels_free(&labels);
+    return own;
+}

@@ -1,0 +1,44 @@
+/* The steps of one source, by its own evidence. A step ends with its last work, and the next begins
+ * there, so the wait for a step's data is part of that step. */
+#ifndef GP_STEPS_OWN_H
+#define GP_STEPS_OWN_H
+
+#include "aggregator/timeline/source.h"
+
+/* The later, the surer. */
+enum gp_step_basis {
+    GP_STEPS_NONE,
+    GP_STEPS_KERNELS,
+    GP_STEPS_COLLECTIVES,
+    GP_STEPS_OPTIMIZER,
+    GP_STEPS_RANGES,
+};
+
+struct gp_own_steps {
+    enum gp_step_basis basis;
+    gp_intervals steps; /* each is inside one stretch of traced time */
+    int64_t passes;     /* in a step; 0 if unknown */
+    int64_t range;      /* the name id of the ranges that gave them */
+    gp_numbers numbers; /* for each step, that of its range, as in gp_range */
+};
+
+/* marked.c */
+struct gp_own_steps gp_steps_from_ranges(const struct gp_source *source,
+                                         const gp_intervals *traced);
+
+/* rhythm.c */
+struct gp_own_steps gp_steps_from_rhythm(const struct gp_source *source,
+                                         const gp_intervals *traced);
+
+/* Adds the step, unless it has no length or part of it was not traced. */
+static inline bool gp_own_steps_add(struct gp_own_steps *own, const gp_intervals *traced,
+                                    struct gp_interval step)
+{
+    bool whole =
+        step.start_ns < step.end_ns && gp_intervals_hold(traced, step.start_ns, step.end_ns);
+    if (whole)
+        GP_PUSH(own->steps) = step;
+    return whole;
+}
+
+#endif

@@ -1,0 +1,165 @@
+#include "aggregator/steps/steps.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "proto/text.h"
+
+/* An outlier differs from the median by this share of it, and by this many median deviations. */
+#define OUTLIER_SHARE 0.25
+#define OUTLIER_DEVIATIONS 5
+
+static void free_own(struct gp_own_steps *own)
+{
+    free(own->steps.items);
+    free(own->numbers.items);
+}
+
+static struct gp_own_steps find_own(const struct gp_source *source, const gp_intervals *traced)
+{
+    struct gp_own_steps own = gp_steps_from_ranges(source, traced);
+    if (!own.steps.count) {
+        free_own(&own);
+        own = gp_steps_from_rhythm(source, traced);
+    }
+    own.basis = own.steps.count ? own.basis : GP_STEPS_NONE;
+    return own;
+}
+
+/* Of those with the surest basis, the first with the median count. */
+static void choose_leader(struct gp_steps *steps)
+{
+    const struct gp_own_steps *all = steps->by_source;
+    enum gp_step_basis best = GP_STEPS_NONE;
+    gp_numbers counts = {0};
+    for (size_t i = 0; i < steps->source_count; i++)
+        best = GP_MAX(best, all[i].basis);
+    for (size_t i = 0; i < steps->source_count; i++)
+        if (all[i].basis == best)
+            GP_PUSH(counts) = (int64_t)all[i].steps.count;
+    gp_numbers_sort(&counts);
+    steps->count = counts.count ? (size_t)counts.items[counts.count / 2] : 0;
+    while (steps->count &&
+           (all[steps->leader].basis != best || all[steps->leader].steps.count != steps->count))
+        steps->leader++;
+    free(counts.items);
+}
+
+static int64_t length_of(const struct gp_interval *step)
+{
+    return step->end_ns - step->start_ns;
+}
+
+/* Moves an edge to the nearest edge of `own`, if one is close enough. */
+static bool snap(const gp_intervals *own, int64_t *edge_ns, int64_t tolerance_ns)
+{
+    size_t after = gp_intervals_seek(own, *edge_ns);
+    int64_t given_ns = *edge_ns, best_ns = tolerance_ns;
+    for (size_t i = after - (after > 0); i <= after && i < own->count; i++) {
+        const int64_t edges_ns[] = {own->items[i].start_ns, own->items[i].end_ns};
+        for (size_t side = 0; side < GP_COUNT(edges_ns); side++)
+            if (llabs(edges_ns[side] - given_ns) < best_ns) {
+                best_ns = llabs(edges_ns[side] - given_ns);
+                *edge_ns = edges_ns[side];
+            }
+    }
+    return best_ns < tolerance_ns;
+}
+
+/* Gives a source the leader's steps, with its own edges where it has some near. False if it has
+ * steps, and most are elsewhere. */
+static bool line_up(gp_intervals *own, const gp_intervals *lead)
+{
+    gp_intervals lined = {0};
+    size_t snapped = 0, beside = 0;
+    GP_EACH (given, *lead) {
+        struct gp_interval step = *given;
+        bool first = given == lead->items, last = given + 1 == lead->items + lead->count;
+        snapped += snap(own, &step.end_ns, GP_MIN(length_of(given), length_of(given + !last)) / 2);
+        if (!first && given[-1].end_ns == given->start_ns)
+            step.start_ns = lined.items[lined.count - 1].end_ns;
+        else
+            snap(own, &step.start_ns, GP_MIN(length_of(given), length_of(given - !first)) / 2);
+        if (!first)
+            step.start_ns = GP_MAX(step.start_ns, lined.items[lined.count - 1].end_ns);
+        GP_PUSH(lined) = step;
+        beside += gp_intervals_find(own, given->start_ns + length_of(given) / 2) != NULL;
+    }
+    bool agrees = 4 * snapped >= 3 * GP_MAX(own->count, beside);
+    free(own->items);
+    *own = lined;
+    return agrees;
+}
+
+/* Ranks that ran the same steps may be far apart in time, if they do not wait for each other. */
+static void line_up_all(struct gp_steps *steps, const struct gp_run *run, gp_strings *warnings)
+{
+    const struct gp_own_steps *leader = &steps->by_source[steps->leader];
+    gp_numbers strays = {0};
+    for (size_t i = 0; i < steps->source_count; i++) {
+        struct gp_own_steps *own = &steps->by_source[i];
+        bool same = own->steps.count == steps->count && own->basis == leader->basis;
+        if (own != leader && !(same && run->traced.count == 1 && !run->windowed) &&
+            !line_up(&own->steps, &leader->steps))
+            GP_PUSH(strays) = run->sources.items[i].rank;
+    }
+    if (strays.count) {
+        char *ranks = gp_text_ranks(&strays);
+        gp_strings_add(warnings,
+                       "The steps of %s do not line up with those of rank %" PRId64
+                       ", which are used for all",
+                       ranks, run->sources.items[steps->leader].rank);
+        free(ranks);
+    }
+    free(strays.items);
+}
+
+static void measure(struct gp_steps *steps)
+{
+    gp_numbers sorted = {0};
+    steps->times_ns = gp_alloc(steps->count, sizeof *steps->times_ns);
+    for (size_t step = 0; step < steps->count; step++) {
+        double total_ns = 0;
+        for (size_t i = 0; i < steps->source_count; i++)
+            total_ns += (double)length_of(&steps->by_source[i].steps.items[step]);
+        GP_PUSH(sorted) = steps->times_ns[step] = (int64_t)(total_ns / (double)steps->source_count);
+    }
+    steps->usual_ns = (int64_t)gp_numbers_median(&sorted);
+    GP_EACH (time_ns, sorted)
+        *time_ns = llabs(*time_ns - steps->usual_ns);
+    double noise_ns =
+        GP_MIN(OUTLIER_DEVIATIONS * gp_numbers_median(&sorted), (double)GP_SANE_LIMIT);
+    steps->tolerance_ns = (int64_t)GP_MAX(OUTLIER_SHARE * (double)steps->usual_ns, noise_ns);
+    free(sorted.items);
+}
+
+/* The first step may also be too short: no step before it tells when its wait for data began. */
+static void find_warm_up(struct gp_steps *steps)
+{
+    steps->warm_up = steps->usual_ns - steps->times_ns[0] > steps->tolerance_ns;
+    while (steps->warm_up < steps->count / 2 && gp_steps_is_outlier(steps, steps->warm_up))
+        steps->warm_up++;
+}
+
+void gp_steps_find(struct gp_steps *steps, const struct gp_run *run, gp_strings *warnings)
+{
+    *steps = (struct gp_steps){.source_count = run->sources.count};
+    steps->by_source = gp_alloc(steps->source_count, sizeof *steps->by_source);
+#pragma omp parallel for schedule(dynamic)
+    for (size_t i = 0; i < steps->source_count; i++)
+        steps->by_source[i] = find_own(&run->sources.items[i], &run->traced);
+    choose_leader(steps);
+    if (!steps->count)
+        return;
+    line_up_all(steps, run, warnings);
+    measure(steps);
+    find_warm_up(steps);
+}
+
+void gp_steps_free(struct gp_steps *steps)
+{
+    for (size_t i = 0; i < steps->source_count; i++)
+        free_own(&steps->by_source[i]);
+    free(steps->by_source);
+    free(steps->times_ns);
+}

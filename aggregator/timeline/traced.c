@@ -1,0 +1,147 @@
+#include "aggregator/timeline/traced.h"
+
+#include "aggregator/timeline/cursor.h"
+#include "proto/batch.h"
+
+static struct gp_interval on_run_clock(const struct gp_source *source, struct gp_interval raw)
+{
+    return (struct gp_interval){gp_source_correct(source, raw.start_ns),
+                                raw.end_ns == INT64_MAX ? INT64_MAX
+                                                        : gp_source_correct(source, raw.end_ns)};
+}
+
+/* Work that was launched before CUPTI attached is not seen, so a GPU that shows none yet may be
+ * busy. A window in which it shows none at all is dropped. */
+static void start_at_work(const struct gp_source *source, gp_intervals *windows)
+{
+    struct gp_cursor *cursor = gp_cursor_new(source, NULL);
+    struct gp_event event = {.end_ns = INT64_MIN};
+    size_t count = windows->count;
+    windows->count = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct gp_interval window = windows->items[i];
+        while (!event.shape || event.end_ns < window.start_ns)
+            if (!gp_cursor_next(cursor, &event))
+                break;
+        if (event.shape && event.end_ns >= window.start_ns)
+            gp_intervals_append(
+                windows,
+                (struct gp_interval){GP_MAX(window.start_ns, event.start_ns), window.end_ns});
+    }
+    gp_cursor_free(cursor, NULL);
+}
+
+static gp_intervals windows_of(const struct gp_source *source)
+{
+    gp_intervals own = {0};
+    GP_EACH (window, source->windows)
+        if (window->end_ns)
+            GP_PUSH(own) = on_run_clock(source, *window);
+    gp_intervals_unite(&own);
+    if (source->windowed && source->has_gpu_work)
+        start_at_work(source, &own);
+    return own;
+}
+
+/* A source holds the others to its windows only while it lives, and only if it did anything. */
+static void add_windows(const struct gp_source *source, gp_intervals own, gp_intervals *open,
+                        gp_intervals *holes)
+{
+    gp_intervals closed = {0};
+    GP_EACH (window, own)
+        GP_PUSH(*open) = *window;
+    if (source->batches.count) {
+        struct gp_interval life = {source->start_ns, source->last_ns};
+        gp_intervals_append(&closed, on_run_clock(source, life));
+        if (!source->windowed && closed.count) /* the rest of the job is lost to a rival */
+            closed.items->end_ns = INT64_MAX;
+        gp_intervals_subtract(&closed, &own);
+    }
+    GP_EACH (hole, closed)
+        GP_PUSH(*holes) = *hole;
+    free(own.items);
+    free(closed.items);
+}
+
+/* Work that straddles a step is left out, and its GPU was not idle for as long as it ran. */
+static void widen(const struct gp_source *source, const struct gp_frame *frame, size_t step,
+                  struct gp_interval *hole)
+{
+    struct gp_work *all = gp_batch_read(frame);
+    for (const struct gp_work *work = all; all && work < all + frame->records; work++) {
+        struct gp_interval raw = {work->start_ns, work->end_ns};
+        if (GP_MIN(raw.start_ns, raw.end_ns) <= 0 ||
+            GP_MAX(raw.start_ns, raw.end_ns) > GP_SANE_LIMIT ||
+            (raw.start_ns <= raw.end_ns &&
+             gp_wall_map_convert(&source->wall, frame->sealed_ns, &raw.start_ns, &raw.end_ns)))
+            continue;
+        if (!gp_wall_map_straddle(&source->wall, step, &raw) || raw.start_ns < source->start_ns ||
+            raw.end_ns > frame->sealed_ns)
+            continue;
+        hole->start_ns = GP_MIN(hole->start_ns, raw.start_ns);
+        hole->end_ns = GP_MAX(hole->end_ns, raw.end_ns);
+    }
+    free(all);
+}
+
+static void add_wall_steps(const struct gp_source *source, gp_intervals *holes)
+{
+    for (size_t step = 0; source->has_gpu_work && step + 1 < source->wall.stretches.count; step++) {
+        struct gp_interval gap = gp_wall_map_gap(&source->wall, step), hole = gap;
+        GP_EACH (frame, source->batches)
+            if (frame->kind == GP_FRAME_WORK && frame->sealed_ns >= gap.start_ns &&
+                gp_wall_map_earliest(&source->wall, GP_MAX(0, frame->earliest_ns),
+                                     frame->latest_ns) <= gap.end_ns)
+                widen(source, frame, step, &hole);
+        GP_PUSH(*holes) = on_run_clock(source, hole);
+    }
+}
+
+/* Each window is listed once, from where all its ranks were traced, though a step of a wall clock
+ * may have made a hole in it. */
+static void list_windows(struct gp_run *run, const gp_intervals *open)
+{
+    int64_t last_ns = INT64_MIN;
+    GP_EACH (source, run->sources)
+        last_ns = GP_MAX(last_ns, gp_source_correct(source, source->last_ns));
+    GP_EACH (window, *open) {
+        size_t first = gp_intervals_seek(&run->traced, window->start_ns),
+               past = window->end_ns == INT64_MAX ? run->traced.count
+                                                  : gp_intervals_seek(&run->traced, window->end_ns);
+        if (first < past)
+            gp_intervals_append(
+                &run->windows,
+                (struct gp_interval){run->traced.items[first].start_ns,
+                                     GP_MIN(run->traced.items[past - 1].end_ns, last_ns)});
+    }
+}
+
+void gp_traced_find(struct gp_run *run)
+{
+    gp_intervals open = {0}, holes = {0}, *own = gp_alloc(run->sources.count, sizeof *own);
+#pragma omp parallel for schedule(dynamic)
+    for (size_t i = 0; i < run->sources.count; i++)
+        own[i] = windows_of(&run->sources.items[i]);
+    run->start_ns = INT64_MAX;
+    GP_EACH (source, run->sources) {
+        run->start_ns = GP_MIN(run->start_ns, gp_source_correct(source, source->start_ns));
+        run->windowed |= source->windowed;
+        run->interrupted |= !source->windowed && source->windows.count;
+        if (source->windowed || source->windows.count)
+            add_windows(source, own[source - run->sources.items], &open, &holes);
+        add_wall_steps(source, &holes);
+        gp_intervals_unite(&open);
+        gp_intervals_unite(&holes);
+    }
+    GP_EACH (window, open)
+        if (run->windowed)
+            GP_PUSH(run->traced) = *window;
+    if (!run->windowed)
+        GP_PUSH(run->traced) = GP_ALWAYS;
+    gp_intervals_subtract(&run->traced, &holes);
+    if (run->windowed)
+        list_windows(run, &open);
+    free(own);
+    free(open.items);
+    free(holes.items);
+}

@@ -1,0 +1,11 @@
+/* Finds the time in which every source was traced: inside the windows, and away from steps of a
+ * wall clock. */
+#ifndef GP_TIMELINE_TRACED_H
+#define GP_TIMELINE_TRACED_H
+
+#include "aggregator/timeline/run.h"
+
+/* Sets the run's `traced` and what follows it, once its sources have their clocks. */
+void gp_traced_find(struct gp_run *run);
+
+#endif
