@@ -70,6 +70,14 @@ void *gp_lookup_get(struct gp_lookup *table, uint64_t key)
     return slot + 1;
 }
 
+void *gp_lookup_any(const struct gp_lookup *table)
+{
+    for (size_t i = 0; i < table->capacity; i++)
+        if (*slot_at(table, i))
+            return slot_at(table, i) + 1;
+    return NULL;
+}
+
 void gp_lookup_remove(struct gp_lookup *table, void *value)
 {
     size_t mask = table->capacity - 1;

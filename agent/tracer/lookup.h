@@ -20,6 +20,7 @@ enum {
 void *gp_lookup_find(const struct gp_lookup *table, uint64_t key);
 /* Finds the value or adds a zeroed one. NULL if the table may not grow, or cannot. */
 void *gp_lookup_get(struct gp_lookup *table, uint64_t key);
+void *gp_lookup_any(const struct gp_lookup *table); /* NULL if it is empty */
 void gp_lookup_remove(struct gp_lookup *table, void *value);
 
 #endif

@@ -14,7 +14,7 @@ enum {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *spare[KEPT];
 static size_t spare_count;
-static struct gp_lookup lent = {.value_bytes = 0}; /* by address */
+static struct gp_lookup lent = {.value_bytes = sizeof(uint8_t *)}; /* each by its own address */
 static _Atomic int64_t moved_ns;
 
 static uint8_t *allocate(void)
@@ -29,8 +29,9 @@ uint8_t *gp_buffers_take(void)
     pthread_mutex_lock(&lock);
     /* Declining can crash CUPTI before 12.9, so the pool has no limit. */
     uint8_t *buffer = spare_count ? spare[--spare_count] : allocate();
-    if (buffer)
-        gp_lookup_get(&lent, (uintptr_t)buffer);
+    uint8_t **entry = buffer ? gp_lookup_get(&lent, (uintptr_t)buffer) : NULL;
+    if (entry)
+        *entry = buffer;
     pthread_mutex_unlock(&lock);
     moved_ns = gp_clock_now();
     return buffer;
@@ -62,6 +63,18 @@ size_t gp_buffers_count_lent(void)
     size_t count = lent.count;
     pthread_mutex_unlock(&lock);
     return count;
+}
+
+void gp_buffers_reclaim(void)
+{
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        uint8_t **entry = gp_lookup_any(&lent), *buffer = entry ? *entry : NULL;
+        pthread_mutex_unlock(&lock);
+        if (!buffer)
+            return;
+        gp_buffers_return(buffer);
+    }
 }
 
 int64_t gp_buffers_last_moved(void)

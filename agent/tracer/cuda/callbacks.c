@@ -254,6 +254,7 @@ bool gp_callbacks_resubscribe(void)
     gp_clock_sleep(LEAVING_NS);
     gp_cupti.cuptiFinalize();
     gp_launches_restart();
+    gp_quiet_forget_captures();
     bool ok = subscribe();
     pthread_mutex_unlock(&lock);
     return ok;

@@ -16,10 +16,10 @@
 #define FLUSH_PERIOD_NS (250 * GP_MS)
 
 /* Each try at detaching waits twice as long as the one before, and is followed by a longer rest. */
-#define FIRST_PATIENCE_NS (100 * GP_MS)
+#define FIRST_PATIENCE_NS (400 * GP_MS)
 enum {
-    MAX_TRIES = 6,
-    REST_FACTOR = 5,
+    MAX_TRIES = 4,
+    REST_FACTOR = 2,
     FIRST_SAFE_WITH_GRAPHS = 24, /* CUPTI 12.6; earlier ones can crash when attached again */
 };
 
@@ -89,6 +89,7 @@ static bool detach_in_quiet(void)
     if (obstacle() || gp_buffers_count_lent())
         return false;
     enter(gp_callbacks_resubscribe() ? RESTING : OVER);
+    gp_buffers_reclaim();
     return true;
 }
 

@@ -48,6 +48,7 @@ enum {
 uint8_t *gp_buffers_take(void); /* NULL only if memory has run out */
 void gp_buffers_return(uint8_t *buffer);
 size_t gp_buffers_count_lent(void);
+void gp_buffers_reclaim(void);       /* once CUPTI is finalized, which returns none */
 int64_t gp_buffers_last_moved(void); /* when one was last taken or returned */
 
 /* devices.c: noting is safe inside CUPTI's callbacks. Describing calls the driver, and is not. */
@@ -103,6 +104,7 @@ bool gp_graphs_hold_nccl(void);
 void gp_quiet_note_nccl_launch(void);
 void gp_quiet_begin_capture(void);
 void gp_quiet_end_capture(void);
+void gp_quiet_forget_captures(void);     /* their ends may go unseen */
 void gp_quiet_note_building(bool begun); /* of a graph, whose capture may have begun unseen */
 bool gp_quiet_capturing(void);
 

@@ -81,6 +81,12 @@ void gp_quiet_end_capture(void)
             return;
 }
 
+void gp_quiet_forget_captures(void)
+{
+    captures = 0;
+    building = false;
+}
+
 void gp_quiet_note_building(bool begun)
 {
     building = begun;
@@ -109,7 +115,7 @@ const char *gp_quiet_borrow_obstacle(void)
 static bool pause_before(int64_t deadline_ns)
 {
     gp_clock_sleep(POLL_NS);
-    return gp_clock_now() < deadline_ns && !cancelled;
+    return gp_clock_now() < deadline_ns && !cancelled && gp_tracer_wanted_until() != INT64_MAX;
 }
 
 static bool await_context(CUcontext context, int64_t deadline_ns)
