@@ -90,7 +90,7 @@ def test_the_time_after_another_profiler_took_over_is_not_idle(folder):
         assert [(row["span_ns"], row["idle_ns"]) for row in result["ranks"]] == [(600 * MS, 0)] * 2
         assert result["left_out"] == NOTHING_LEFT_OUT
         assert warned(result, "Rank 1: another profiler took CUPTI")
-        assert warned(result, "Rank 1: GPU tracing stopped early")
+        assert warned(result, "Rank 1: GPU tracing was interrupted")
 
 
 @pytest.mark.parametrize("by", [5000, -300])

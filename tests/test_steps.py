@@ -54,7 +54,7 @@ def test_one_slow_allreduce_is_warm_up(folder):
     assert summary(result, "count", "mean_ns", "warm_up", "warm_up_ns") == (99, 2, 1, 5000)
     assert result["steps"]["each"][0]["kind"] == "warm-up"
     assert result["collectives"][0]["total_transfer_ns"] == 99 * 2 * MS
-    assert "The warm-up (step 1, 5.00 s) and all that is outside steps are left out" in text(folder)
+    assert "It leaves out the warm-up (step 1, 5.00 s); --all" in text(folder)
     assert summary(report(folder), "count", "median_ns") == (100, 2)
     assert "includes the warm-up (step 1)" in text(folder, "--all")
 
@@ -73,6 +73,7 @@ def test_a_report_covers_the_steady_steps(folder):
     keys = "time", "compute", "exposed_comm", "idle"
     each = [[row[f"{key}_ns"] / MS for key in keys] for row in result["steps"]["each"]]
     assert each == [[512, 10, 2, 500], [42, 10, 2, 30]] + [[12, 10, 2, 0]] * 18
+    assert "warm-up (steps 1-2, 554 ms) and 70.0 ms outside steps" in text(folder)
     whole = report(folder)
     assert counts(whole)["broadcast", 2, MB] == 5
     assert (whole["covers"], whole["steps"]["each"]) == ("all", result["steps"]["each"])
@@ -100,6 +101,16 @@ def test_steps_without_ranges(folder, options, basis, ms):
     assert times(result)[:2] == [approx(500 + ms, abs=2), 30 + ms]
     if basis == "optimizer":
         assert result["steps"]["passes"] == options.get("passes", 1)
+
+
+def test_a_compilers_tries_are_not_steps(folder):
+    loop = Loop(1)
+    for _ in range(100):
+        loop.kernel("gemm_nn")
+        loop.kernel("stream_executor::gpu::RedzoneAllocatorKernelImpl(unsigned char*)")
+    for _ in range(5):
+        loop.step([], "axpy")
+    assert times(steady(write(folder, loop.ranks))) == [10] * 5
 
 
 def test_an_update_of_several_launches_is_one(folder):

@@ -60,6 +60,19 @@ static void tell_step_time(gp_strings *out, const struct gp_report *report)
               duration(t, 0, "lost_to_outliers_ns").text);
 }
 
+static void tell_left_out(gp_strings *out, const struct gp_table *t)
+{
+    int64_t warm_up = integer(t, 0, "warm_up"), outside_ns = integer(t, 0, "outside_ns");
+    if (warm_up) {
+        name_steps(out, " It leaves out the warm-up (step", 1, warm_up);
+        go_on(out, ", %s)", duration(t, 0, "warm_up_ns").text);
+    }
+    if (outside_ns)
+        go_on(out, "%s %s outside steps", warm_up ? " and" : " No step was warm-up. It leaves out",
+              duration(t, 0, "outside_ns").text);
+    go_on(out, warm_up || outside_ns ? "; --all covers everything." : " No step was warm-up.");
+}
+
 static void tell_steps_covered(gp_strings *out, const struct gp_table *t,
                                const struct gp_cover *cover)
 {
@@ -74,15 +87,10 @@ static void tell_steps_covered(gp_strings *out, const struct gp_table *t,
     if ((int64_t)cover->first_step < warm_up) {
         name_steps(out, ", and so includes the warm-up (step", 1, warm_up);
         go_on(out, ").");
-    } else if (cover->whole || cover->chosen) {
-        go_on(out, ".");
-    } else if (warm_up) {
-        name_steps(out, ". The warm-up (step", 1, warm_up);
-        go_on(out, ", %s) and all that is outside steps are left out; --all includes them.",
-              duration(t, 0, "warm_up_ns").text);
     } else {
-        go_on(out,
-              ". No step was warm-up; what is outside steps is left out, and --all includes it.");
+        go_on(out, ".");
+        if (!cover->whole && !cover->chosen)
+            tell_left_out(out, t);
     }
 }
 

@@ -88,7 +88,7 @@ static bool uses_nccl(const struct gp_run *run)
 static void choose_peers(struct gp_profile *profile)
 {
     bool gpus = false;
-    struct gp_interval all = {INT64_MAX, INT64_MIN};
+    struct gp_interval all = {INT64_MAX, INT64_MIN}, worked = all;
     gp_intervals covered = {0};
     GP_EACH (reducer, profile->reducers)
         GP_EACH (worker, reducer->workers)
@@ -98,13 +98,16 @@ static void choose_peers(struct gp_profile *profile)
             if (!worker->sweep.used || worker->is_gpu != gpus)
                 continue;
             GP_PUSH(profile->peers) = worker;
-            all.start_ns = GP_MIN(all.start_ns, worker->extent.start_ns);
-            all.end_ns = GP_MAX(all.end_ns, worker->extent.end_ns);
+            gp_interval_widen(&all, worker->extent);
+            gp_interval_widen(&worked,
+                              (struct gp_interval){worker->sweep.first_ns, worker->sweep.last_ns});
             GP_EACH (interval, *worker->covered)
                 GP_PUSH(covered) = *interval;
             gp_intervals_unite(&covered);
         }
     profile->covered_ns = gp_intervals_measure(&covered, all.start_ns, all.end_ns);
+    profile->traced_ns =
+        gp_intervals_measure(&profile->run->traced, worked.start_ns, worked.end_ns);
     free(covered.items);
 }
 

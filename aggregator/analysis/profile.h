@@ -20,6 +20,7 @@ struct gp_profile {
      * GPUs if there are some. */
     GP_ARRAY(const struct gp_worker *) peers;
     int64_t covered_ns; /* from their first start to their last end, less what is not covered */
+    int64_t traced_ns;  /* likewise, less only what was not traced */
 
     size_t first_listed, listed_count; /* the steps that are broken down, from 0 */
     struct gp_step_totals *step_totals;

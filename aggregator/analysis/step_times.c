@@ -19,6 +19,7 @@ static const struct gp_column summary_columns[] = {
     {"lost_to_outliers_ns", GP_UNIT_NS},
     {"warm_up", GP_UNIT_NUMBER},
     {"warm_up_ns", GP_UNIT_NS},
+    {"outside_ns", GP_UNIT_NS},
     {"work_per_step", GP_UNIT_NUMBER},
     {"throughput_per_s", GP_UNIT_RATIO},
     {0},
@@ -79,14 +80,17 @@ struct gp_table gp_steps_tabulate(const struct gp_profile *profile)
     const struct gp_cover *cover = profile->cover;
     const struct gp_steps *steps = &cover->steps;
     struct gp_table t = gp_table_new(summary_columns);
-    int64_t work = work_per_step(cover->run), lost_ns = 0, warm_up_ns = 0;
+    int64_t work = work_per_step(cover->run), lost_ns = 0, warm_up_ns = 0,
+            outside_ns = profile->traced_ns;
     gp_table_add_row(&t);
     if (work)
         gp_table_set_integer(&t, "work_per_step", work);
     if (!steps->count)
         return t;
-    for (size_t i = 0; i < steps->warm_up; i++)
-        warm_up_ns += steps->times_ns[i];
+    for (size_t i = 0; i < steps->count; i++) {
+        warm_up_ns += i < steps->warm_up ? steps->times_ns[i] : 0;
+        outside_ns -= steps->times_ns[i];
+    }
     for (size_t i = 0; i < cover->step_count; i++)
         lost_ns += lost_in(steps, cover->first_step + i);
     gp_table_set_integer(&t, "count", (int64_t)cover->step_count);
@@ -96,6 +100,7 @@ struct gp_table gp_steps_tabulate(const struct gp_profile *profile)
     gp_table_set_integer(&t, "lost_to_outliers_ns", lost_ns);
     gp_table_set_integer(&t, "warm_up", (int64_t)steps->warm_up);
     gp_table_set_integer(&t, "warm_up_ns", warm_up_ns);
+    gp_table_set_integer(&t, "outside_ns", GP_MAX(0, outside_ns));
     set_origin(&t, cover);
     double mean_ns = set_pooled_times(&t, cover);
     gp_table_set_real(&t, "throughput_per_s", work ? (double)work * GP_SECOND / mean_ns : NAN);

@@ -144,8 +144,7 @@ static void write_events(struct sheet *x, const struct gp_run *run, struct gp_om
             continue;
         write_event(x, &event, scope);
         if (event.launch_ns != GP_LAUNCH_UNKNOWN)
-            x->launched = (struct gp_interval){GP_MIN(x->launched.start_ns, event.launch_ns),
-                                               GP_MAX(x->launched.end_ns, event.launch_ns)};
+            gp_interval_widen(&x->launched, (struct gp_interval){event.launch_ns, event.launch_ns});
     }
     gp_scopes_finish(scopes);
     gp_cursor_free(cursor, omissions);

@@ -8,6 +8,8 @@
 /* Less time than this between two MPI calls is the loop around them, not compute. */
 #define PROMPT_NS (30 * GP_US)
 
+#define MOST_BEATS_IN_A_TRY 64
+
 /* PyTorch's optimizers run through multi_tensor_apply, and so do FSDP's copies. */
 static bool is_update(const char *name)
 {
@@ -19,6 +21,16 @@ static bool is_update(const char *name)
            (gp_words_next(&rest, &first) && strcmp(first.text, " update ") == 0);
 }
 
+static enum gp_beat_class class_of(const struct gp_known_shape *known)
+{
+    if (known->activity == GP_MEMORY)
+        return GP_BEAT_COPY;
+    if (strstr(known->name, "stream_executor::") &&
+        gp_words_meet(known->name, " redzone delay comparison "))
+        return GP_BEAT_TUNING;
+    return is_update(known->name) ? GP_BEAT_UPDATE : GP_BEAT_KERNEL;
+}
+
 static void describe_work(struct gp_beats *beats, const struct gp_known_shape *known,
                           struct gp_beat *beat)
 {
@@ -26,9 +38,7 @@ static void describe_work(struct gp_beats *beats, const struct gp_known_shape *k
         beats->classes = gp_alloc(beats->source->shapes.count, 1);
     uint8_t *class = &beats->classes[known - beats->source->shapes.items];
     if (!*class)
-        *class = 1 + (known->activity == GP_MEMORY ? GP_BEAT_COPY
-                      : is_update(known->name)     ? GP_BEAT_UPDATE
-                                                   : GP_BEAT_KERNEL);
+        *class = 1 + class_of(known);
     const struct gp_shape *shape = &known->shape;
     uint64_t what =
         (uint64_t)shape->name << 32 | shape->device << 8 | shape->link << 4 | shape->kind;
@@ -112,6 +122,20 @@ static void follow_calls(struct gp_beats *beats, const struct gp_event *event)
     beats->in_mpi_until_ns = GP_MAX(beats->in_mpi_until_ns, until_ns);
 }
 
+/* XLA tries a step's kernels out many times as it compiles, and checks each try. What lies between
+ * two checks is forgotten, or it would be taken for the loop. */
+static void forget_tries(struct gp_beats *beats, struct gp_beat *check)
+{
+    size_t count = beats->all.count;
+    for (size_t back = 1; back <= GP_MIN(count, MOST_BEATS_IN_A_TRY); back++)
+        if (beats->all.items[count - back].class == GP_BEAT_TUNING) {
+            check->after_gap |= beats->all.items[count - back].after_gap;
+            beats->all.count -= back;
+            memset(beats->runs, 0, sizeof beats->runs);
+            return;
+        }
+}
+
 void gp_beats_add(struct gp_beats *beats, const struct gp_event *event)
 {
     struct gp_beat beat = {.start_ns = event->start_ns, .end_ns = event->end_ns};
@@ -124,6 +148,8 @@ void gp_beats_add(struct gp_beats *beats, const struct gp_event *event)
     beat.after_gap = stretch != beats->stretch;
     beats->stretch = stretch;
     beats->computed_ns = 0;
+    if (beat.class == GP_BEAT_TUNING)
+        forget_tries(beats, &beat);
     follow_run(beats, &beat);
     GP_PUSH(beats->all) = beat;
 }

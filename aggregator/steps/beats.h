@@ -5,6 +5,7 @@
 #include "aggregator/timeline/cursor.h"
 
 enum gp_beat_class {
+    GP_BEAT_TUNING, /* a kernel that checks or times a compiler's candidates */
     GP_BEAT_COPY,
     GP_BEAT_KERNEL,
     GP_BEAT_UPDATE,    /* an optimizer's kernel */

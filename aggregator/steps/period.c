@@ -90,7 +90,7 @@ static void take_survey(struct survey *survey, struct gp_beat_span span, enum gp
     GP_EACH (beat, span) {
         survey->pause += !beat->prompt;
         survey->stretch += beat->after_gap;
-        if (beat->class != GP_BEAT_COPY)
+        if (beat->class > GP_BEAT_COPY)
             *(gp_beat_communicates(beat) ? &survey->bytes : &survey->kernel_ns) += beat->weight;
         note(survey, span, beat - span.items, beat->kinds[sense], false)->weight += beat->weight;
         if (beat->ends_run[sense])
@@ -124,7 +124,7 @@ static bool is_doubtful(const struct sign *sign)
 /* One kernel over and over is no step. */
 static bool may_lead(const struct sign *sign)
 {
-    return sign->class >= GP_BEAT_BROADCAST || (sign->class != GP_BEAT_COPY && sign->gap > 1);
+    return sign->class >= GP_BEAT_BROADCAST || (sign->class > GP_BEAT_COPY && sign->gap > 1);
 }
 
 /* The most frequent of the signs that recur through much of the span. */

@@ -66,12 +66,10 @@ static bool keeps_time(const gp_numbers *kernel, const gp_numbers *other)
 /* Layers repeat too, but the forward pass's kernels keep no time with the backward pass's. */
 static bool marks_passes(const struct gp_map *kernels, const gp_numbers *candidate)
 {
-    size_t frequent = 0, in_time = 0;
-    for (const gp_numbers *kernel = gp_map_first(kernels); kernel; kernel = gp_map_next(kernel)) {
-        frequent += kernel->count >= candidate->count;
+    size_t in_time = 0;
+    for (const gp_numbers *kernel = gp_map_first(kernels); kernel; kernel = gp_map_next(kernel))
         in_time += kernel->count >= candidate->count && keeps_time(kernel, candidate);
-    }
-    return in_time > 1 && 4 * in_time >= 3 * frequent;
+    return in_time > 1 && 3 * in_time >= 2 * gp_map_count(kernels);
 }
 
 int64_t gp_period_count_passes(struct gp_beat_span step)

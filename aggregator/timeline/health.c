@@ -171,7 +171,7 @@ void gp_health_check(struct gp_run *run)
     CHECK(s->has_gpu_work && s->wall.stretches.count > 1, false,
           "the wall clock was stepped during the run; GPU work around the step is left out");
     CHECK(!s->windowed && s->windows.count, false,
-          "GPU tracing stopped early. What any rank did after that is left out");
+          "GPU tracing was interrupted. What any rank did while it was off is left out");
     check_sharing(run);
     check_communicators(run);
 }

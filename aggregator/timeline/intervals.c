@@ -97,7 +97,7 @@ void gp_witness_note(struct gp_witness *witness, int64_t at_ns)
 {
     struct gp_interval *seen = seen_around(witness, at_ns);
     if (seen)
-        *seen = (struct gp_interval){GP_MIN(seen->start_ns, at_ns), GP_MAX(seen->end_ns, at_ns)};
+        gp_interval_widen(seen, (struct gp_interval){at_ns, at_ns});
 }
 
 bool gp_witness_vouches(const struct gp_witness *witness, int64_t at_ns)

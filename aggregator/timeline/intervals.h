@@ -10,6 +10,12 @@ struct gp_interval {
 
 #define GP_ALWAYS ((struct gp_interval){INT64_MIN, INT64_MAX})
 
+static inline void gp_interval_widen(struct gp_interval *interval, struct gp_interval to_hold)
+{
+    interval->start_ns = GP_MIN(interval->start_ns, to_hold.start_ns);
+    interval->end_ns = GP_MAX(interval->end_ns, to_hold.end_ns);
+}
+
 /* In order, and not overlapping. */
 typedef GP_ARRAY(struct gp_interval) gp_intervals;
 

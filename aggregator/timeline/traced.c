@@ -78,8 +78,7 @@ static void widen(const struct gp_source *source, const struct gp_frame *frame, 
         if (!gp_wall_map_straddle(&source->wall, step, &raw) || raw.start_ns < source->start_ns ||
             raw.end_ns > frame->sealed_ns)
             continue;
-        hole->start_ns = GP_MIN(hole->start_ns, raw.start_ns);
-        hole->end_ns = GP_MAX(hole->end_ns, raw.end_ns);
+        gp_interval_widen(hole, raw);
     }
     free(all);
 }
