@@ -1,5 +1,6 @@
 """Steps, in simulated runs whose times are milliseconds, and in real MPI jobs."""
 
+import json
 import random
 
 import pytest
@@ -18,7 +19,7 @@ from support.product import (
     text,
     warned,
 )
-from support.simulated import MS, NCCL_KERNEL, ranks, write
+from support.simulated import MS, NCCL_KERNEL, ranks, repeat_work, write
 from support.training import ADAM, MB, Loop
 
 
@@ -151,6 +152,14 @@ def test_steps_from_collectives_alone(folder, sizes, logs):
         if logs and step % 10 == 9:
             loop.collective(4, 0)
     assert times(steady(write(folder, loop.ranks))) == [len(sizes)] * 50
+
+
+def test_sharded_layers_are_not_steps(folder):
+    loop = Loop()
+    for _ in range(10):
+        for op in ["allgather"] * 4 + ["allgather", "reducescatter"] * 4:
+            loop.collective(MB, op=op)
+    assert times(steady(write(folder, loop.ranks))) == [12] * 9
 
 
 def test_recurring_stalls_count_and_are_listed(folder):
@@ -310,13 +319,17 @@ def test_bad_choices_name_their_cause(folder, flags, cause):
     assert not folder.with_name("x").exists()
 
 
-def test_steps_carry_on_from_chunk_to_chunk(folder):
-    """More kernels than the finder holds at once."""
+@pytest.mark.parametrize(("period", "expected"), [(1000, [1000 / 64] * 4000), (8, [])])
+def test_four_million_kernels_are_read_in_little_memory(folder, monkeypatch, period, expected):
     (rank,) = job = ranks(1)
-    for at in range(270_000):
-        rank.kernel("head" if at % 27 == 26 else f"layer{at % 27 % 2}", at / 64, (at + 1) / 64)
-    result = steady(write(folder, job, batch=8000))
-    assert times(result) == [27 / 64] * 10_000
+    for at in range(8000):
+        rank.kernel(
+            "head" if at % period == period - 1 else f"layer{at % 2}", at / 64, (at + 1) / 64
+        )
+    repeat_work(write(folder, job), rank, 499, 125)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    done = run("prlimit", f"--data={32 * 2**20}", GPUPROF, "report", folder, "--json")
+    assert times(json.loads(done.stdout)) == expected
 
 
 def test_the_steps_of_a_real_mpi_job(folder):

@@ -106,12 +106,12 @@ static void follow_run(struct gp_beats *beats, struct gp_beat *next)
     struct gp_beat *last = run->last ? &beats->all.items[run->last - 1] : NULL;
     for (int sense = 0; last && sense < GP_BEAT_SENSES; sense++) {
         bool same = last->kinds[sense] == next->kinds[sense];
-        last->ends_run[sense] = (run->repeats[sense] && !same) || (last->prompt && !next->prompt);
+        last->ends_run[sense] = run->repeats[sense] && (!same || (last->prompt && !next->prompt));
         run->repeats[sense] = same;
     }
     run->last = beats->all.count + 1;
     for (int sense = 0; sense < GP_BEAT_SENSES; sense++) /* unless another follows */
-        next->ends_run[sense] = run->repeats[sense] || next->prompt;
+        next->ends_run[sense] = run->repeats[sense];
 }
 
 static void follow_calls(struct gp_beats *beats, const struct gp_event *event)

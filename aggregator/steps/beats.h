@@ -27,7 +27,7 @@ struct gp_beat {
     uint8_t class;                 /* enum gp_beat_class */
     bool prompt : 1;               /* an MPI call with no compute before it */
     bool after_gap : 1;            /* the first in a stretch of traced time */
-    bool ends_run[GP_BEAT_SENSES]; /* the last of several of its kind in a row, or of a volley */
+    bool ends_run[GP_BEAT_SENSES]; /* the last of several of its kind in a row, or in a volley */
 };
 
 /* Set the source and `traced`; zero the rest. */

@@ -19,13 +19,20 @@ static size_t find_label(const struct gp_labels *labels, enum gp_label_meaning m
     return best;
 }
 
-/* With gradient accumulation, what a program calls a step may be only a pass. */
+static bool outnumbers(const struct gp_labels *labels, size_t name, size_t other)
+{
+    return other && 2 * labels->by_name[name].count > 3 * labels->by_name[other].count;
+}
+
+/* With gradient accumulation, what a program calls a step may be only a pass. What it calls its
+ * optimizer may also be put around the zeroing of gradients, and then tells nothing. */
 static size_t choose_label(const struct gp_labels *labels)
 {
-    size_t step = find_label(labels, GP_MEANS_STEP), update = find_label(labels, GP_MEANS_UPDATE);
-    return update && (!step || 2 * labels->by_name[step].count > 3 * labels->by_name[update].count)
-               ? update
-               : step;
+    size_t step = find_label(labels, GP_MEANS_STEP), update = find_label(labels, GP_MEANS_UPDATE),
+           backward = find_label(labels, GP_MEANS_BACKWARD);
+    if (labels->by_name[backward].owner == GP_LABEL_PROGRAM && outnumbers(labels, update, backward))
+        return step;
+    return !step || outnumbers(labels, step, update) ? update : step;
 }
 
 static int64_t first_forward(const struct gp_labels *labels)

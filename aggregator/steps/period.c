@@ -25,7 +25,6 @@ struct sign {
     int64_t last_pause, last_stretch;
 
     int64_t gap, reach; /* the median and the sum; the first is 0 unless the gaps are even */
-    int64_t long_gap;   /* from one bunch of them to the next, if they come in bunches */
 };
 
 struct survey {
@@ -59,23 +58,11 @@ static bool is_near(int64_t gap, int64_t usual)
     return llabs(gap - usual) <= GP_MAX(1, usual / 4);
 }
 
-int64_t gp_period_weighted_median(gp_numbers *gaps)
-{
-    int64_t left = 0;
-    gp_numbers_sort(gaps);
-    GP_EACH (gap, *gaps)
-        left += *gap;
-    GP_EACH (gap, *gaps)
-        if ((left -= 2 * *gap) <= 0)
-            return *gap;
-    return 0;
-}
-
 static void measure(struct sign *sign)
 {
     if (sign->gaps.count + 1 < LEAST_STEPS)
         return;
-    sign->long_gap = gp_period_weighted_median(&sign->gaps);
+    gp_numbers_sort(&sign->gaps);
     int64_t median = sign->gaps.items[(sign->gaps.count - 1) / 2], usual = 0;
     GP_EACH (gap, sign->gaps) {
         sign->reach += *gap;
@@ -116,9 +103,11 @@ static void free_survey(struct survey *survey)
     free(survey->even.items);
 }
 
-static bool is_doubtful(const struct sign *sign)
+static enum gp_period_doubt doubt_of(const struct sign *sign)
 {
-    return sign->class == GP_BEAT_BROADCAST || 2 * (size_t)sign->hasty_gaps > sign->gaps.count;
+    if (sign->class == GP_BEAT_BROADCAST)
+        return GP_PERIOD_BROADCASTS;
+    return 2 * (size_t)sign->hasty_gaps > sign->gaps.count ? GP_PERIOD_HASTY : GP_PERIOD_LIKELY;
 }
 
 /* One kernel over and over is no step. */
@@ -128,15 +117,15 @@ static bool may_lead(const struct sign *sign)
 }
 
 /* The most frequent of the signs that recur through much of the span. */
-static const struct sign *find_shortest(const struct survey *survey, bool doubtful)
+static const struct sign *find_shortest(const struct survey *survey, enum gp_period_doubt doubt)
 {
     const struct sign *shortest = NULL;
     int64_t widest = 0;
     GP_EACH (sign, survey->even)
-        if (may_lead(*sign) && is_doubtful(*sign) == doubtful)
+        if (may_lead(*sign) && doubt_of(*sign) == doubt)
             widest = GP_MAX(widest, (*sign)->reach);
     GP_EACH (sign, survey->even)
-        if (may_lead(*sign) && is_doubtful(*sign) == doubtful && 2 * (*sign)->reach > widest &&
+        if (may_lead(*sign) && doubt_of(*sign) == doubt && 2 * (*sign)->reach > widest &&
             (!shortest || (*sign)->count > shortest->count))
             shortest = *sign;
     return shortest;
@@ -159,17 +148,22 @@ struct level {
     bool communicates;
 };
 
-/* What comes once in a sign's period, alone or in a bunch, and not in each `shorter` one. */
+/* How long a sign stays away, at the most, in a usual period of `longer`. */
+static int64_t pause_of(const struct sign *sign, const struct sign *longer)
+{
+    return sign->gaps
+        .items[sign->gaps.count - 1 - GP_MIN(longer->gaps.count / 2, sign->gaps.count - 1)];
+}
+
+/* What comes in each of a sign's periods, and not in each `shorter` one, if that is given. */
 static struct level weigh(const struct survey *survey, const struct sign *with,
                           const struct sign *shorter)
 {
     struct level level = {0};
     GP_EACH (each, survey->recurring) {
         const struct sign *sign = *each;
-        int64_t gap = sign->long_gap;
-        bool once = is_near(gap, with->gap) || (gap < with->gap && 2 * gap > with->gap);
-        if (!once || !overlaps(sign, with) ||
-            (shorter && (gap < shorter->gap || is_near(gap, shorter->gap))))
+        if (4 * sign->gaps.count < 3 * with->gaps.count || !overlaps(sign, with) ||
+            (shorter && 4 * pause_of(sign, with) <= 5 * pause_of(shorter, with)))
             continue;
         level.communicates |= sign->class >= GP_BEAT_BROADCAST;
         if (sign->class == GP_BEAT_REDUCTION)
@@ -201,7 +195,7 @@ static bool are_buckets(const struct sign *sign)
 static bool is_part_of(const struct survey *survey, const struct sign *shorter,
                        const struct sign *longer)
 {
-    if (!may_lead(longer) || is_doubtful(longer) || 2 * longer->gap < 3 * shorter->gap ||
+    if (!may_lead(longer) || doubt_of(longer) || 2 * longer->gap < 3 * shorter->gap ||
         3 * longer->count > 2 * shorter->count || 2 * longer->reach < shorter->reach)
         return false;
     struct level level = weigh(survey, longer, shorter);
@@ -254,9 +248,9 @@ static struct gp_period find_period(struct gp_beat_span span, enum gp_beat_sense
     struct survey survey = {0};
     struct gp_period period = {.sense = sense};
     take_survey(&survey, span, sense);
-    const struct sign *step = find_shortest(&survey, false);
-    period.doubtful = !step;
-    step = step ? step : find_shortest(&survey, true);
+    const struct sign *step;
+    while (!(step = find_shortest(&survey, period.doubt)) && period.doubt < GP_PERIOD_BROADCASTS)
+        period.doubt++;
     for (const struct sign *longer; step && (longer = find_longer(&survey, step));)
         step = longer;
     if (step) {

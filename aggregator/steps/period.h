@@ -11,11 +11,18 @@ struct gp_beat_span {
     size_t count;
 };
 
+/* Such loops also come in prologues, so they are steps only where nothing likelier recurs. */
+enum gp_period_doubt {
+    GP_PERIOD_LIKELY,
+    GP_PERIOD_HASTY, /* calls with no compute between them */
+    GP_PERIOD_BROADCASTS,
+};
+
 struct gp_period {
     enum gp_step_basis basis; /* GP_STEPS_NONE if there is no period */
     int64_t beats;            /* in a usual step */
     bool reduces;
-    bool doubtful; /* mere broadcasts, or calls with no compute between them */
+    enum gp_period_doubt doubt;
 
     /* The beat that ends a step. */
     uint32_t kind;
@@ -32,9 +39,6 @@ struct gp_period gp_period_of_pattern(struct gp_beat_span span);
 
 /* The indexes of the beats that end steps. The caller frees them. */
 gp_numbers gp_period_cut(const struct gp_period *period, struct gp_beat_span span);
-
-/* Sorts the gaps, and gives the length of the one that the median beat lies in. */
-int64_t gp_period_weighted_median(gp_numbers *gaps);
 
 /* How many times one whole step repeats its passes before the update. */
 int64_t gp_period_count_passes(struct gp_beat_span step);

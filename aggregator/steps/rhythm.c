@@ -7,10 +7,12 @@ enum {
     CHUNK_BEATS = 1 << 18,
     LOOKAHEAD_BEATS = CHUNK_BEATS / 4, /* left for the next chunk to cut */
     MOST_CHANGES_NESTED = 8,
-    ALIKE_FACTOR = 8, /* between the step times of two patterns of one loop */
+    FEW_KERNELS = 32,
+    MOST_SMALL_STEPS = 100000, /* of few kernels; more would make memory grow with the kernels */
+    ALIKE_FACTOR = 8,          /* between the step times of two patterns of one loop */
 };
 
-/* What repeats faster is a loop of launches. Taking it for steps would also cost memory. */
+/* What repeats faster is a loop of launches. */
 #define SHORTEST_STEP_NS (100 * GP_US)
 
 struct finder {
@@ -20,7 +22,7 @@ struct finder {
     int64_t passes;
     gp_numbers ends_ns;
     int64_t first_start_ns, first_end_ns; /* of the first step; its start may be unknown */
-    int64_t all_beats, stepped_beats;
+    int64_t all_beats, stepped_beats, small_steps;
     struct gp_interval life;
 };
 
@@ -70,13 +72,14 @@ static void add_ends(struct finder *finder, const struct gp_period *period,
         note_first(finder, period, closer);
         GP_PUSH(finder->ends_ns) = closer->end_ns;
         finder->stepped_beats += period->beats;
+        finder->small_steps += period->basis == GP_STEPS_KERNELS && period->beats < FEW_KERNELS;
     }
 }
 
 static bool is_alike(const struct gp_period *period, double step_ns, const struct gp_period *other,
                      double other_ns)
 {
-    return other->basis == GP_STEPS_COLLECTIVES && other->doubtful <= period->doubtful &&
+    return other->basis == GP_STEPS_COLLECTIVES && other->doubt <= period->doubt &&
            other->reduces >= period->reduces && other_ns * ALIKE_FACTOR >= step_ns &&
            other_ns <= step_ns * ALIKE_FACTOR;
 }
@@ -94,7 +97,7 @@ static void cut(struct finder *finder, const struct gp_period *period, struct gp
         bool last = i == ends->count;
         int64_t from = i ? ends->items[i - 1] + 1 : 0,
                 to = last ? (int64_t)span.count : ends->items[i] + 1 - period->beats;
-        if (to - from < 3)
+        if (to - from < GP_MAX(3, period->beats))
             continue;
         struct gp_beat_span rest = part_of(span, from, to);
         struct gp_period other = gp_period_of_pattern(rest);
@@ -157,7 +160,8 @@ static void take_chunk(struct finder *finder, size_t limit)
 static void read_beats(struct finder *finder)
 {
     struct gp_cursor *cursor = gp_cursor_new(finder->beats.source, NULL);
-    for (struct gp_event event; gp_cursor_next(cursor, &event);) {
+    for (struct gp_event event;
+         finder->small_steps <= MOST_SMALL_STEPS && gp_cursor_next(cursor, &event);) {
         bool begins = event.call && event.call->role == GP_ROLE_BEGIN;
         if (finder->life.start_ns == INT64_MAX)
             finder->life.start_ns = begins ? event.end_ns : event.start_ns;
@@ -199,7 +203,7 @@ struct gp_own_steps gp_steps_from_rhythm(const struct gp_source *source, const g
         start_ns = *end_ns;
     }
     free(finder.ends_ns.items);
-    if (!is_the_loop(&finder, &own.steps))
+    if (finder.small_steps > MOST_SMALL_STEPS || !is_the_loop(&finder, &own.steps))
         own.steps.count = 0;
     return own;
 }

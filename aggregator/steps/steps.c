@@ -51,7 +51,7 @@ static int64_t length_of(const struct gp_interval *step)
 }
 
 /* Moves an edge to the nearest edge of `own`, if one is close enough. */
-static bool snap(const gp_intervals *own, int64_t *edge_ns, int64_t tolerance_ns)
+static void snap(const gp_intervals *own, int64_t *edge_ns, int64_t tolerance_ns)
 {
     size_t after = gp_intervals_seek(own, *edge_ns);
     int64_t given_ns = *edge_ns, best_ns = tolerance_ns;
@@ -63,19 +63,31 @@ static bool snap(const gp_intervals *own, int64_t *edge_ns, int64_t tolerance_ns
                 *edge_ns = edges_ns[side];
             }
     }
-    return best_ns < tolerance_ns;
 }
 
-/* Gives a source the leader's steps, with its own edges where it has some near. False if it has
- * steps, and most are elsewhere. */
-static bool line_up(gp_intervals *own, const gp_intervals *lead)
+static int64_t count_beside(const gp_intervals *steps, const gp_intervals *others)
+{
+    int64_t count = 0;
+    GP_EACH (step, *steps)
+        count += gp_intervals_find(others, step->start_ns + length_of(step) / 2) != NULL;
+    return count;
+}
+
+/* Over the time in which both have steps. Where in a step each puts the edge does not matter. */
+static bool keep_pace(const gp_intervals *a, const gp_intervals *b)
+{
+    int64_t of_a = count_beside(a, b), of_b = count_beside(b, a);
+    return !a->count || (of_a + of_b && llabs(of_a - of_b) <= 1 + GP_MIN(of_a, of_b) / 4);
+}
+
+/* Gives a source the leader's steps, with its own edges where it has some near. */
+static void line_up(gp_intervals *own, const gp_intervals *lead)
 {
     gp_intervals lined = {0};
-    size_t snapped = 0, beside = 0;
     GP_EACH (given, *lead) {
         struct gp_interval step = *given;
         bool first = given == lead->items, last = given + 1 == lead->items + lead->count;
-        snapped += snap(own, &step.end_ns, GP_MIN(length_of(given), length_of(given + !last)) / 2);
+        snap(own, &step.end_ns, GP_MIN(length_of(given), length_of(given + !last)) / 2);
         if (!first && given[-1].end_ns == given->start_ns)
             step.start_ns = lined.items[lined.count - 1].end_ns;
         else
@@ -83,12 +95,9 @@ static bool line_up(gp_intervals *own, const gp_intervals *lead)
         if (!first)
             step.start_ns = GP_MAX(step.start_ns, lined.items[lined.count - 1].end_ns);
         GP_PUSH(lined) = step;
-        beside += gp_intervals_find(own, given->start_ns + length_of(given) / 2) != NULL;
     }
-    bool agrees = 4 * snapped >= 3 * GP_MAX(own->count, beside);
     free(own->items);
     *own = lined;
-    return agrees;
 }
 
 /* Ranks that ran the same steps may be far apart in time, if they do not wait for each other. */
@@ -99,9 +108,11 @@ static void line_up_all(struct gp_steps *steps, const struct gp_run *run, gp_str
     for (size_t i = 0; i < steps->source_count; i++) {
         struct gp_own_steps *own = &steps->by_source[i];
         bool same = own->steps.count == steps->count && own->basis == leader->basis;
-        if (own != leader && !(same && run->traced.count == 1 && !run->windowed) &&
-            !line_up(&own->steps, &leader->steps))
+        if (own == leader || (same && run->traced.count == 1 && !run->windowed))
+            continue;
+        if (!keep_pace(&own->steps, &leader->steps))
             GP_PUSH(strays) = run->sources.items[i].rank;
+        line_up(&own->steps, &leader->steps);
     }
     if (strays.count) {
         char *ranks = gp_text_ranks(&strays);

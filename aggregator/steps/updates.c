@@ -25,6 +25,19 @@ static const struct gp_beat *heaviest_update(struct gp_beat_span span)
     return heaviest;
 }
 
+/* The length of the gap that the median beat lies in. */
+static int64_t weighted_median(gp_numbers *gaps)
+{
+    int64_t left = 0;
+    gp_numbers_sort(gaps);
+    GP_EACH (gap, *gaps)
+        left += *gap;
+    GP_EACH (gap, *gaps)
+        if ((left -= 2 * *gap) <= 0)
+            return *gap;
+    return 0;
+}
+
 static gp_numbers gaps_between(gp_numbers ends)
 {
     for (size_t i = 1; i < ends.count; i++)
@@ -41,7 +54,7 @@ struct gp_period gp_period_of_updates(struct gp_beat_span span)
         return (struct gp_period){0};
     struct gp_period period = {GP_STEPS_OPTIMIZER, .kind = update->kinds[GP_BEAT_SIZED]};
     gp_numbers gaps = gaps_between(gp_period_cut(&period, span));
-    period.least_gap = GP_MIN(gp_period_weighted_median(&gaps) / 4, SURE_GAP);
+    period.least_gap = GP_MIN(weighted_median(&gaps) / 4, SURE_GAP);
     free(gaps.items);
     gaps = gaps_between(gp_period_cut(&period, span));
     period.beats = (int64_t)gp_numbers_median(&gaps);

@@ -347,9 +347,11 @@ void gp_omissions_warn(const struct gp_omissions *omissions, gp_strings *warning
                        "record was lost, or it had not finished when the recording ended",
                        omissions->orphan_operations);
     if (omissions->anonymous_kernels)
-        gp_strings_add(warnings,
-                       "%" PRIu64 " communication kernels are tied to no collective, so they count "
-                       "towards overlap, load balance and steps, but have no wait, size or "
-                       "bandwidth, and reveal no straggler. Those come from NCCL 2.24 or later",
-                       omissions->anonymous_kernels);
+        gp_strings_add(
+            warnings,
+            "%" PRIu64 " communication kernels are tied to no collective, so they count "
+            "towards overlap, load balance and steps, but have no wait, size or "
+            "bandwidth, and reveal no straggler. Only NCCL 2.24 and later describe their "
+            "kernels, and docs/limits.md lists the few that they do not",
+            omissions->anonymous_kernels);
 }

@@ -219,6 +219,20 @@ class Rank:
         ]
 
 
+def repeat_work(folder, rank, times, every_ms):
+    """Adds copies of a written rank's work, each a frame, without making their records."""
+    message, first = columns(rank.work, WORK_FIELDS), rank.work[0]["start"]
+    gaps = message[1][len(varint(zigzag(first))) :]
+    with (folder / "sources" / f"{rank.rank + 1:016x}.gps").open("ab") as file:
+        for number in range(1, times + 1):
+            shift = round(number * every_ms * MS)
+            message[1] = varint(zigzag(first + shift)) + gaps
+            extent = [{"start": first + shift, "end": rank.work[-1]["end"] + shift}] * len(
+                rank.work
+            )
+            file.write(frame(WORK, 10**6 + number, rank.raw(every_ms) + shift, message, extent))
+
+
 def ranks(count):
     return [Rank(rank, count) for rank in range(count)]
 
