@@ -32,18 +32,16 @@ def test_cupti_is_detached_between_windows_that_ranks_share(folder):
 
 
 @needs_seam
-@pytest.mark.parametrize("cause", ["busy", "capture", "graph"])
+@pytest.mark.parametrize("cause", ["busy", "graph"])
 def test_cupti_stays_attached_while_detaching_could_do_harm(folder, cause):
     (tape,) = tapes = job(1)
     if cause == "busy":
         tape.add(busy=True)
-    elif cause == "capture":
-        tape.add(driver="cuStreamBeginCapture_v2")
     else:
         tape.capture([("AllReduce", 1, FLOATS)])
     train(tape, range(30))
     assert detachments(play(folder, tapes, agent=["--duration=1.5"])) == [0]
-    assert cause != "graph" or warned(report(folder), "CUDA graphs with collectives")
+    assert cause != "graph" or warned(report(folder), "uses CUDA graphs")
 
 
 @needs_seam

@@ -51,7 +51,9 @@ class Training:
         self.peak_bytes = 0
 
     def run(self, steps, batch, length):
-        for _ in range(steps):
+        """Gives the nanoseconds, on the GPU, of each step but the first, which finds it idle."""
+        ends = [torch.cuda.Event(enable_timing=True) for _ in range(steps)]
+        for end in ends:
             tokens = torch.randint(VOCABULARY, (batch, length + 1), device=DEVICE)
             with torch.autocast(DEVICE, torch.bfloat16):
                 logits = self.model(tokens[:, :-1]).flatten(0, 1)
@@ -60,8 +62,10 @@ class Training:
             loss.backward()
             self.optimizer.step()
             self.optimizer.zero_grad()
+            end.record()
         if not loss.isfinite():  # which also waits for the GPU
             raise ArithmeticError(f"the loss is {loss}")
+        return 1e6 * ends[0].elapsed_time(ends[-1]) / max(steps - 1, 1)
 
     # The activations of a large batch fit the GPU only for one process at a time.
 

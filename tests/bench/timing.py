@@ -24,11 +24,11 @@ class Workload:
 
 
 WORKLOADS = {
-    "loop": Workload(["loop", 20_000], 12, 5, ("untraced", "floor", "gpuprof"), 3),
+    "loop": Workload(["loop", 20_000], 12, 5, ("untraced", "floor", "gpuprof", "between"), 10),
     "gpu-bound": Workload(
-        ["train_and_release", 3, 16, 1024], 35, 4, ("untraced", "gpuprof"), 12, ("gpt2",)
+        ["train_and_release", 4, 16, 1024], 35, 4, ("untraced", "gpuprof"), 12, ("gpt2",)
     ),
-    "launch-bound": Workload(["train", 3, 1, 128], 55, 5, ("untraced", "between"), 12, ("gpt2",)),
+    "launch-bound": Workload(["train", 4, 1, 128], 55, 5, ("untraced", "between"), 12, ("gpt2",)),
 }
 
 
@@ -154,7 +154,8 @@ def did_its_work(process, units):
     if process["tool"] == "gpuprof":
         return profile and profile["complete"] and profile["kernels"] >= units
     if process["tool"] == "between":
-        return profile and process["tracers"] and profile["produced"] < START_RECORDS
+        detached = profile and not any("attached" in one for one in profile["warnings"])
+        return detached and process["tracers"] and profile["produced"] < START_RECORDS
     if process["tool"] == "floor":
         return process["floor_bytes"] > 0
     return process["tool"] == "untraced" or process["tracers"]

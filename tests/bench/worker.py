@@ -60,11 +60,12 @@ class Worker:
 
 
 def timed(work, count, *arguments):
-    """Nanoseconds for each of `count`: by the clock, and on the processor in all threads."""
+    """Nanoseconds for each of `count`: on the processor in all threads, and by the clock, unless
+    the work times itself."""
     cpu_began, began = time.process_time_ns(), time.perf_counter_ns()
-    work(count, *arguments)
+    steady_ns = work(count, *arguments)
     wall_ns, cpu_ns = time.perf_counter_ns() - began, time.process_time_ns() - cpu_began
-    return {"wall_ns": wall_ns / count, "cpu_ns": cpu_ns / count}
+    return {"wall_ns": steady_ns or wall_ns / count, "cpu_ns": cpu_ns / count}
 
 
 def main():

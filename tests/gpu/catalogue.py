@@ -45,7 +45,7 @@ def ddp_jobs(script):
     yield Job(
         "ddp-windows",
         paced,
-        [expect.loss_falls, expect.windows(2), expect.tallied],
+        [expect.loss_falls, expect.windows(2), expect.tallied, expect.detached],
         agent_flags=["--delay=1", "--duration=1", "--every=2.5"],
         same_loss_as="ddp-windows-untraced",
     )
@@ -107,15 +107,15 @@ def nccl_jobs(program, plugin):
     def allreduces(counts):
         return {("allreduce", 2, kib * KIB): count for kib, count in counts.items()}
 
-    yield Job(
-        "nccl-stress",
-        [program, "stress", 10],
-        [expect.windows(4), expect.from_nccl(expect.FIRST_PLUGIN_VERSION, expect.tallied)],
-        agent_flags=["--delay=0.5", "--duration=0.4", "--every=2"],
-        needs=[program],
-    )
-    control = [program, "stress", 2]
-    yield Job("nccl-stress-untraced", control, [], agent_flags=None, needs=[program])
+    def windowed(mode, *also):
+        counted = expect.from_nccl(expect.FIRST_PLUGIN_VERSION, expect.tallied)
+        settings = {"agent_flags": ["--duration=0.4", "--every=1.6"], "needs": [program]}
+        return Job(
+            f"nccl-{mode}", [program, mode, 5], [expect.windows(2), counted, *also], **settings
+        )
+
+    yield windowed("stress", expect.detached)
+    yield windowed("churn", expect.warning("uses CUDA graphs"))
     yield job("graph", allreduces({65: 1, 64: 100}))
     yield job("split", {("allreduce", 4, 64 * KIB): 5} | allreduces({32: 10}), ranks=4)
     yield job("alltoall", {("alltoall", 4, 256 * KIB): 5}, ranks=4)

@@ -188,3 +188,7 @@ def tallied(outcome):
         made = outcome.printed("allreduces")
     timed = sum(row["count"] for row in outcome.rows("nccl") if row["op"] == "allreduce")
     yield 0 < timed < made, f"{timed} of {made} allreduces are timed"
+
+
+def detached(outcome):
+    yield equal("obstacles", [one for one in outcome.whole["warnings"] if "attached" in one], [])

@@ -167,7 +167,7 @@ def parse_options():
         help="adds nccl-*-with-DIR",
     )
     add("--cupti", type=existing, metavar="FILE", help="adds nccl-*-with-cupti: FILE preloaded")
-    add("--at-once", type=int, default=8, metavar="N", help="jobs that run together (8)")
+    add("--at-once", type=int, default=4, metavar="N", help="jobs that run together (4)")
     add("--timeout", type=int, default=60, metavar="S", help="for each job (60)")
     return machine.parse_options(parser)
 

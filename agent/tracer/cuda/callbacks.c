@@ -10,6 +10,9 @@
 /* For a thread to get out of CUPTI, once it is out of our callback. */
 #define LEAVING_NS (10 * GP_MS)
 
+/* Seen with CUPTI 13.0: a graph's launch fails if CUPTI is finalized around it. */
+#define GRAPH_OBSTACLE "the job uses CUDA graphs, which detaching can break"
+
 enum role {
     UNWATCHED,
     KERNEL_EX, /* the call that NCCL launches with */
@@ -47,8 +50,8 @@ static const struct watch {
     {"cuGraphAddHostNode", HOST_NODE, GP_NEED_NCCL},
     {"cuStreamBeginCapture", BEGIN_CAPTURE, ALWAYS},
     {"cuStreamEndCapture", END_CAPTURE, ALWAYS},
-    {"cuGraphInstantiate", INSTANTIATE, ALWAYS},
-    {"cuGraphExecUpdate", UPDATE_INSTANCE, ALWAYS},
+    {"cuGraphInstantiate", INSTANTIATE, GP_NEED_NCCL},
+    {"cuGraphExecUpdate", UPDATE_INSTANCE, GP_NEED_NCCL},
     {"cuGraphExecDestroy", DESTROY_INSTANCE, GP_NEED_NCCL},
     {"cuCtxCreate", CREATE_CONTEXT, ALWAYS},
     {"cuGreenCtxCreate", CREATE_CONTEXT, ALWAYS},
@@ -61,8 +64,8 @@ static _Atomic unsigned needs;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static _Atomic uint64_t kernels;
-static _Atomic int threads_inside;
-static _Atomic bool captured, nccl_captured;
+static _Atomic int threads_inside, captures;
+static _Atomic bool nccl_captured;
 static _Thread_local uint64_t created_node;
 
 /* Every call whose first argument is read here takes a pointer there. */
@@ -118,10 +121,16 @@ static void on_launching(const CUpti_CallbackData *call, enum role role)
 
 static void on_launched(const CUpti_CallbackData *call, enum role role)
 {
-    if (needs & GP_NEED_PROOF && !gp_quiet_capturing())
+    if (needs & GP_NEED_PROOF && captures <= 0)
         kernels++;
     if (role == KERNEL_EX && gp_plans_is_kernel(call->symbolName))
         on_nccl_launched(call);
+}
+
+static void begin_capture(void)
+{
+    gp_quiet_forbid(GRAPH_OBSTACLE);
+    captures++;
 }
 
 static void on_entry(const CUpti_CallbackData *call, enum role role)
@@ -131,7 +140,7 @@ static void on_entry(const CUpti_CallbackData *call, enum role role)
     else if (role == HOST_FUNCTION || role == HOST_NODE)
         on_host_function(call, role);
     else if (role == BEGIN_CAPTURE)
-        gp_quiet_begin_capture();
+        begin_capture();
     else if (role == INSTANTIATE)
         gp_graphs_begin_instance();
     else if (role == DESTROY_INSTANCE)
@@ -142,7 +151,6 @@ static void on_entry(const CUpti_CallbackData *call, enum role role)
 
 static void on_built(const CUpti_CallbackData *call, enum role role)
 {
-    gp_quiet_note_building(false);
     if (role == INSTANTIATE)
         gp_graphs_end_instance(succeeded(call) ? *(CUgraphExec *)first_argument(call) : NULL);
     else if (succeeded(call) && gp_graphs_forget_instance(first_argument(call)))
@@ -154,7 +162,7 @@ static void on_exit_of(const CUpti_CallbackData *call, enum role role)
     if (role <= KERNEL && succeeded(call))
         on_launched(call, role);
     else if (role == END_CAPTURE || (role == BEGIN_CAPTURE && !succeeded(call)))
-        gp_quiet_end_capture();
+        captures--;
     else if (role == INSTANTIATE || role == UPDATE_INSTANCE)
         on_built(call, role);
 }
@@ -170,8 +178,7 @@ static void on_node(CUpti_CallbackId event, const CUpti_GraphData *graph)
 {
     if (event == CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED) {
         created_node = id_of(graph->node);
-        captured = true;
-        gp_quiet_note_building(true);
+        gp_quiet_forbid(GRAPH_OBSTACLE);
     } else if (event == CUPTI_CBID_RESOURCE_GRAPHNODE_CLONED && nccl_captured) {
         gp_graphs_clone_node(id_of(graph->originalNode), id_of(graph->node));
     } else if (nccl_captured) {
@@ -243,21 +250,26 @@ bool gp_callbacks_subscribe(void)
 }
 
 /* CUPTI walks its subscribers with no lock. A thread that is in a callback while they are replaced
- * crashes, even the one that replaces them. So all callbacks are first turned off, and awaited. */
+ * crashes, even the one that replaces them. So the callbacks are first turned off, and awaited.
+ * Those that tell of an obstacle stay to the last, since any thread in one ends the attempt. */
 bool gp_callbacks_resubscribe(void)
 {
     pthread_mutex_lock(&lock);
-    apply(needs | ALWAYS, 0);
-    do
-        gp_clock_sleep(LEAVING_NS);
-    while (threads_inside);
+    apply(needs | ALWAYS, ALWAYS);
     gp_clock_sleep(LEAVING_NS);
-    gp_cupti.cuptiFinalize();
-    gp_launches_restart();
-    gp_quiet_forget_captures();
-    bool ok = subscribe();
+    bool empty = !threads_inside;
+    gp_clock_sleep(LEAVING_NS);
+    apply(ALWAYS, 0);
+    bool safe = empty && !threads_inside && !gp_quiet_borrow_obstacle();
+    if (safe) {
+        gp_cupti.cuptiFinalize();
+        gp_launches_restart();
+        subscribe();
+    } else {
+        apply(0, needs | ALWAYS);
+    }
     pthread_mutex_unlock(&lock);
-    return ok;
+    return safe;
 }
 
 void gp_callbacks_need(enum gp_need need, bool needed)
@@ -280,11 +292,6 @@ bool gp_callbacks_subscribed(void)
 uint64_t gp_callbacks_count_kernels(void)
 {
     return kernels;
-}
-
-bool gp_callbacks_have_captured(void)
-{
-    return captured;
 }
 
 void gp_gpu_follow_nccl(void)

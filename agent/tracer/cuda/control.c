@@ -20,7 +20,6 @@
 enum {
     MAX_TRIES = 4,
     REST_FACTOR = 2,
-    FIRST_SAFE_WITH_GRAPHS = 24, /* CUPTI 12.6; earlier ones can crash when attached again */
 };
 
 enum state {
@@ -70,32 +69,21 @@ static void close_window(void)
     enter(CLOSING);
 }
 
-static const char *obstacle(void)
-{
-    uint32_t version = 0;
-    gp_cupti.cuptiGetVersion(&version);
-    if (version < FIRST_SAFE_WITH_GRAPHS && gp_callbacks_have_captured())
-        return "detaching a job that uses CUDA graphs needs CUPTI 12.6 or later";
-    if (gp_graphs_hold_nccl())
-        return "the job has CUDA graphs with collectives, whose replays must all be counted";
-    if (tries == MAX_TRIES)
-        return "the GPU's work did not end in time, and detaching then could hang the job";
-    return gp_quiet_borrow_obstacle();
-}
-
 static bool detach_in_quiet(void)
 {
     gp_cupti.cuptiActivityFlushAll(0);
-    if (obstacle() || gp_buffers_count_lent())
+    if (gp_buffers_count_lent() || !gp_callbacks_resubscribe())
         return false;
-    enter(gp_callbacks_resubscribe() ? RESTING : OVER);
     gp_buffers_reclaim();
+    enter(gp_callbacks_subscribed() ? RESTING : OVER);
     return true;
 }
 
 static void try_to_detach(void)
 {
-    const char *cause = obstacle();
+    const char *cause = gp_quiet_borrow_obstacle();
+    if (!cause && tries == MAX_TRIES)
+        cause = "the GPU's work did not end in time, and detaching then could hang the job";
     if (cause) {
         GP_NOTICE_ONCE("CUPTI stays attached between some windows, and keeps about half of its "
                        "cost there: %s",

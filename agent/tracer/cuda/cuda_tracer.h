@@ -78,14 +78,14 @@ enum gp_need {
     GP_NEED_PROOF = 4, /* that kernels are launched, when no records come */
 };
 
-/* Call the first before there is a context. The second finalizes CUPTI first, and needs quiet. */
+/* Call the first before there is a context. The second finalizes CUPTI first, and needs quiet; it
+ * does nothing, and returns false, if an obstacle turns up. */
 bool gp_callbacks_subscribe(void);
 bool gp_callbacks_resubscribe(void);
 bool gp_callbacks_subscribed(void);
 
 void gp_callbacks_need(enum gp_need need, bool needed);
 uint64_t gp_callbacks_count_kernels(void); /* launched while proof was needed */
-bool gp_callbacks_have_captured(void);
 
 /* graphs.c: follows NCCL's kernels from their capture to each replay. */
 
@@ -97,16 +97,10 @@ void gp_graphs_begin_instance(void);
 void gp_graphs_end_instance(CUgraphExec instance);    /* NULL if instantiating failed */
 bool gp_graphs_forget_instance(CUgraphExec instance); /* true if it held NCCL kernels */
 void gp_graphs_launch(CUgraphExec instance, uint32_t correlation);
-bool gp_graphs_hold_nccl(void);
 
 /* quiet.c: makes a moment at which stopping all launches until the GPU is idle can harm nothing. */
 
 void gp_quiet_note_nccl_launch(void);
-void gp_quiet_begin_capture(void);
-void gp_quiet_end_capture(void);
-void gp_quiet_forget_captures(void);     /* their ends may go unseen */
-void gp_quiet_note_building(bool begun); /* of a graph, whose capture may have begun unseen */
-bool gp_quiet_capturing(void);
 
 /* Why there will never be such a moment, or NULL. Ask before waiting for one. */
 void gp_quiet_forbid(const char *cause);

@@ -138,11 +138,3 @@ void gp_graphs_launch(CUgraphExec handle, uint32_t correlation)
                         gp_launch_id(correlation, instance->nodes[i].id));
     pthread_mutex_unlock(&lock);
 }
-
-bool gp_graphs_hold_nccl(void)
-{
-    pthread_mutex_lock(&lock);
-    bool any = captures.count || instances.count;
-    pthread_mutex_unlock(&lock);
-    return any;
-}

@@ -35,9 +35,7 @@ static _Thread_local int depth;
 static _Atomic int64_t moved_ns;
 
 /* Asking after a whole context's work would ruin a capture, so none may begin meanwhile. */
-static pthread_mutex_t capture_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Atomic int captures;
-static atomic_bool building;
+static pthread_mutex_t obstacle_lock = PTHREAD_MUTEX_INITIALIZER;
 
 void gp_gpu_enter_nccl(void)
 {
@@ -66,40 +64,11 @@ void gp_quiet_note_nccl_launch(void)
     moved_ns = gp_clock_now();
 }
 
-void gp_quiet_begin_capture(void)
-{
-    pthread_mutex_lock(&capture_lock);
-    captures++;
-    pthread_mutex_unlock(&capture_lock);
-}
-
-void gp_quiet_end_capture(void)
-{
-    building = false;
-    for (int open = captures; open > 0;)
-        if (atomic_compare_exchange_weak(&captures, &open, open - 1))
-            return;
-}
-
-void gp_quiet_forget_captures(void)
-{
-    captures = 0;
-    building = false;
-}
-
-void gp_quiet_note_building(bool begun)
-{
-    building = begun;
-}
-
-bool gp_quiet_capturing(void)
-{
-    return captures > 0 || building;
-}
-
 void gp_quiet_forbid(const char *cause)
 {
+    pthread_mutex_lock(&obstacle_lock);
     obstacle = cause;
+    pthread_mutex_unlock(&obstacle_lock);
 }
 
 const char *gp_quiet_borrow_obstacle(void)
@@ -115,17 +84,18 @@ const char *gp_quiet_borrow_obstacle(void)
 static bool pause_before(int64_t deadline_ns)
 {
     gp_clock_sleep(POLL_NS);
-    return gp_clock_now() < deadline_ns && !cancelled && gp_tracer_wanted_until() != INT64_MAX;
+    return gp_clock_now() < deadline_ns && !cancelled && !obstacle &&
+           gp_tracer_wanted_until() != INT64_MAX;
 }
 
 static bool await_context(CUcontext context, int64_t deadline_ns)
 {
     CUevent event = NULL;
-    pthread_mutex_lock(&capture_lock);
-    bool recorded = !gp_quiet_capturing() && driver.cuCtxSetCurrent(context) == CUDA_SUCCESS &&
+    pthread_mutex_lock(&obstacle_lock);
+    bool recorded = !obstacle && driver.cuCtxSetCurrent(context) == CUDA_SUCCESS &&
                     driver.cuEventCreate(&event, CU_EVENT_DISABLE_TIMING) == CUDA_SUCCESS &&
                     driver.cuCtxRecordEvent(context, event) == CUDA_SUCCESS;
-    pthread_mutex_unlock(&capture_lock);
+    pthread_mutex_unlock(&obstacle_lock);
     CUresult state = recorded ? driver.cuEventQuery(event) : CUDA_ERROR_UNKNOWN;
     while (state == CUDA_ERROR_NOT_READY && pause_before(deadline_ns))
         state = driver.cuEventQuery(event);
@@ -167,7 +137,7 @@ bool gp_quiet_await(int64_t patience_ns)
     do {
         int64_t before_ns = moved_ns;
         if (!inside && gp_clock_now() - before_ns > STILL_NS && await_work(deadline_ns) &&
-            !inside && moved_ns == before_ns && !gp_quiet_capturing())
+            !inside && moved_ns == before_ns && !obstacle)
             return true;
     } while (pause_before(deadline_ns));
     held = false;

@@ -293,7 +293,7 @@ static void stress(const lane &a)
     }
     int allreduces = 2;
     double began = MPI_Wtime();
-    for (int round = 1; all_go_on(began); round++, allreduces += 2) {
+    for (; all_go_on(began); allreduces += 2) {
         allreduce(lanes[rank % 2], 64 * KIB);
         usleep(5000);
         allreduce(lanes[1 - rank % 2], 64 * KIB);
@@ -301,12 +301,19 @@ static void stress(const lane &a)
             CHECK(cudaEventSynchronize(done[i])); /* of the round before */
             CHECK(cudaEventRecord(done[i], lanes[i].stream));
         }
-        if (round % 16 == 0) {
-            replay(a, capture(a, [&] { allreduce(a, 64 * KIB), usleep(20000); }), 2);
-            allreduces += 2;
-        }
     }
     close_lane(lanes[1]);
+    if (rank == 0)
+        printf("allreduces %d\n", allreduces);
+}
+
+/* Graphs are made, launched and destroyed all the time, so that windows begin and end amid each. */
+static void churn(const lane &l)
+{
+    int allreduces = 1;
+    allreduce(l, 64 * KIB);
+    for (double began = MPI_Wtime(); all_go_on(began); allreduces += 4)
+        replay(l, capture(l, [&] { allreduce(l, 64 * KIB), usleep(10000); }), 4);
     if (rank == 0)
         printf("allreduces %d\n", allreduces);
 }
@@ -321,7 +328,7 @@ static const struct mode {
     {"pairs", pairs},           {"alltoall", alltoall},
     {"kinds", kinds},           {"graph", graph},
     {"two-graphs", two_graphs}, {"self-graph", self_graph},
-    {"stress", stress},
+    {"stress", stress},         {"churn", churn},
 };
 
 static int print_library(dl_phdr_info *library, size_t, void *)
