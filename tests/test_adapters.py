@@ -81,6 +81,25 @@ def test_sizes_follow_nccl_tests(folder, version):
     assert [row["operations"] for row in result["collectives"] if row["op"] == "allreduce"] == [3]
 
 
+def test_one_process_on_several_gpus(folder):
+    """As nn.DataParallel: a thread computes on each GPU, and one thread calls NCCL for both."""
+    (tape,) = tapes = job(1)
+    contexts = [tape.open(rank, 2, unique=5) for rank in range(2)]
+    for at in range(0, 100, 10):
+        for device, context in enumerate(contexts):
+            tape.launch("gemm", thread=f"replica {device}")
+            tape.ran("gemm", at, at + 4 + 2 * device, device=device)
+            operation = "Reduce", 1000, FLOATS
+            tape.group(at + 4 + 2 * device, at + 9, operation, context=context, device=device)
+    result = replay(folder, tapes)
+    rows = [(row["rank"], row["gpu"]["index"]) for row in result["ranks"]]
+    assert (result["world_size"], rows) == (1, [(0, 0), (0, 1)])
+    assert [row["compute_ns"] for row in result["ranks"]] == approx([40 * MS, 60 * MS], rel=1e-3)
+    assert [row["wait_ns"] for row in result["ranks"]] == approx([20 * MS, 0], rel=1e-3)
+    assert counts(result) == {("reduce", 2, 4000): 10}
+    assert result["steps"]["count"] == 10
+
+
 def test_an_unknown_type_gets_no_guessed_size(folder):
     tapes = job(2)
     for tape in tapes:

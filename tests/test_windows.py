@@ -27,7 +27,11 @@ def test_cupti_is_detached_between_windows_that_ranks_share(folder):
     assert min(detachments(play(folder, tapes, agent=WINDOWS))) >= 2
     result = report(folder, "--all")
     (timed,) = result["collectives"]
+    (tally,) = result["tallies"]
     assert 0 < timed["count"] < STEPS / 2
+    assert (tally["count"], tally["bytes"]) == (STEPS, 4000 * STEPS)
+    assert len(result["windows"]) >= 2
+    assert all(row["idle_ns"] < 0.2 * row["span_ns"] for row in result["ranks"])
     assert not warned(result, "stays attached")
 
 

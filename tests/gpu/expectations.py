@@ -188,6 +188,8 @@ def tallied(outcome):
         made = outcome.printed("allreduces")
     timed = sum(row["count"] for row in outcome.rows("nccl") if row["op"] == "allreduce")
     yield 0 < timed < made, f"{timed} of {made} allreduces are timed"
+    counted = sum(row["count"] for row in outcome.whole["tallies"] if row["op"] == "allreduce")
+    yield equal("allreduces counted", counted, made)
 
 
 def detached(outcome):

@@ -104,8 +104,8 @@ def reference_file(path):
 Slice = namedtuple("Slice", "rank name start_ns")
 
 
-def slices(folder, *flags):
-    """The starts of the exported timeline's slices."""
+def slices(folder, *flags, kinds=(1,)):
+    """The starts of the exported timeline's slices. Kind 3 adds its instants."""
     file = folder.with_suffix(".pftrace")
     run(GPUPROF, "export", folder, "-o", file, *flags)
     names, ranks, found = {}, {}, []
@@ -116,6 +116,6 @@ def slices(folder, *flags):
             own = [int(decode(process)[6][0].split()[1]) for process in track[3]]
             ranks[track[1][0]] = own[0] if own else ranks[track[5][0]]
         for event in map(decode, packet[11]):
-            if event[9] == [1]:
+            if event[9][0] in kinds:
                 found.append(Slice(ranks[event[11][0]], names[event[10][0]], packet[8][0]))
     return found
