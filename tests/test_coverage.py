@@ -2,7 +2,7 @@
 
 import pytest
 from support.product import counts, report, slices, steady, text, warned
-from support.simulated import MS, NCCL_KERNEL, write
+from support.simulated import MS, NCCL_KERNEL, ranks, write
 from support.training import ADAM, MB, Loop
 
 NOTHING_LEFT_OUT = {"records": 0, "collectives": 0, "messages": 0, "operations_without_kernel": 0}
@@ -56,6 +56,17 @@ def test_only_a_loss_away_from_the_edges_is_a_fault(folder):
         job[1].work.remove(lost[index])
     left_out = report(write(folder, job))["left_out"]
     assert left_out == NOTHING_LEFT_OUT | {"collectives": 1, "operations_without_kernel": 1}
+
+
+def test_an_edge_cuts_each_communicator_on_its_own(folder):
+    job = ranks(2)
+    for rank in job:
+        for at in range(0, 100, 2):
+            rank.collective("allreduce", 64, at, at + 1)
+            rank.collective("allreduce", 64, at + 1, at + 2, members=[1, 0])
+        rank.trace_only((20, 60))
+    del job[0].work[1], job[0].calls[1]
+    assert report(write(folder, job))["left_out"] == NOTHING_LEFT_OUT
 
 
 def test_a_window_starts_at_the_first_work_that_was_seen(folder):

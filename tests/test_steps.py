@@ -19,7 +19,7 @@ from support.product import (
     text,
     warned,
 )
-from support.simulated import MS, NCCL_KERNEL, ranks, repeat_work, write
+from support.simulated import MARK, MS, NCCL_KERNEL, ranks, repeat_work, write
 from support.training import ADAM, MB, Loop
 
 
@@ -253,6 +253,29 @@ def test_ranges_around_passes_do_not_split_a_step(folder, outer):
     result = steady(write(folder, loop.ranks))
     assert (times(result), *summary(result, "passes", "range")) == ([28] * 4, 3, "optimizer.step")
     assert "A step of 3 passes took 28.0 ms" in text(folder)
+
+
+def test_marks_part_steps(folder):
+    loop = Loop(1)
+    for step in range(6):
+        loop.ranks[0].range(f"iteration {step}", loop.now, loop.now, kind=MARK)
+        loop.step([])
+    result = steady(write(folder, loop.ranks))
+    assert (times(result), *summary(result, "range")) == ([10] * 5, "iteration")
+
+
+def test_the_steps_of_one_process_on_two_gpus(folder):
+    (rank,) = job = ranks(1)
+    for at in range(0, 100, 10):
+        rank.kernel("gemm", at, at + 8, device=0)
+        rank.kernel("gemm", at, at + 4, device=1)
+        rank.kernel(ADAM, at + 8, at + 10, device=0)
+    result = steady(write(folder, job))
+    assert times(result) == [10] * 10
+    assert [(row["span_ns"] / MS, row["idle_ns"] / MS) for row in result["ranks"]] == [
+        (100, 0),
+        (100, 60),
+    ]
 
 
 def test_a_straggler_in_warm_up_alone_is_not_blamed(folder):

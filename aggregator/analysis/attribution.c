@@ -125,7 +125,7 @@ static void read_source(struct reading *reading, const struct gp_source *source)
     gp_scopes_finish(scopes);
 }
 
-static char *text_of(const struct gp_labels *labels, struct key key)
+static char *text_of(const struct gp_source *source, struct key key, bool operators)
 {
     static const char *const inferred[] = {[GP_MEANS_FORWARD] = "forward",
                                            [GP_MEANS_BACKWARD] = "backward",
@@ -133,23 +133,23 @@ static char *text_of(const struct gp_labels *labels, struct key key)
                                            [GP_MEANS_DATA] = "data"};
     if (key.name < 0)
         return gp_format("%s", inferred[-key.name]);
-    return key.number || labels->by_name[key.name].owner != GP_LABEL_PROGRAM
-               ? gp_label_text(labels->source, key.name, key.number)
-               : gp_label_stem(labels->source, key.name);
+    return key.number || operators ? gp_label_text(source, key.name, key.number)
+                                   : gp_label_stem(source, key.name);
 }
 
-static void merge(struct gp_map *into, struct gp_map *rows, const struct gp_labels *labels)
+static void merge(struct gp_map *into, struct gp_map *rows, const struct gp_source *source,
+                  bool operators)
 {
     for (const struct row *row = gp_map_first(rows); row; row = gp_map_next(row)) {
         const struct key *key = gp_map_borrow_key(row);
-        char *name = text_of(labels, *key);
+        char *name = text_of(source, *key, operators);
         struct gp_range_totals *totals = gp_map_get(into, name, strlen(name), sizeof *totals);
         if (totals->name)
             free(name);
         else
             *totals = (struct gp_range_totals){
-                name, row->totals.depth ? text_of(labels, row->parent) : NULL, row->totals.depth,
-                .inferred = key->name < 0};
+                name, row->totals.depth ? text_of(source, row->parent, false) : NULL,
+                row->totals.depth, .inferred = key->name < 0};
         totals->sources++;
         totals->count += row->totals.count;
         totals->host_ns = GP_MIN(GP_SANE_LIMIT, totals->host_ns + row->totals.host_ns);
@@ -169,8 +169,8 @@ void gp_attribution_take(struct gp_attribution *attribution, const struct gp_cov
             read_source(&reading, source);
 #pragma omp ordered
         {
-            merge(&attribution->phases, &reading.phases, &reading.labels);
-            merge(&attribution->operators, &reading.operators, &reading.labels);
+            merge(&attribution->phases, &reading.phases, source, false);
+            merge(&attribution->operators, &reading.operators, source, true);
             attribution->work_ns = GP_MIN(GP_SANE_LIMIT, attribution->work_ns + reading.work_ns);
         }
         gp_labels_free(&reading.labels);

@@ -95,7 +95,7 @@ bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arri
     uint32_t rank = gp_source_borrow_membership(source, contents.lead->communicator)->rank;
     if (!matchable || communicator->present < communicator->size) {
         if (is_first_present(communicator, rank) &&
-            gp_intervals_find(collectives->ledger->met.traced, arrival->start_ns))
+            gp_intervals_find(collectives->ledger->traced, arrival->start_ns))
             collectives->ledger->incomplete += contents.collectives;
         return true;
     }
@@ -123,7 +123,7 @@ bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arri
 void gp_collectives_finish(struct gp_collectives *collectives)
 {
     for (struct pending *p = gp_map_first(&collectives->pending); p; p = gp_map_next(p)) {
-        if (gp_witness_vouches(&collectives->ledger->met, p->latest_ns))
+        if (gp_ledger_is_loss(collectives->ledger, p->kind.communicator, p->latest_ns))
             collectives->ledger->incomplete += p->kind.operations;
         free(p->members);
     }

@@ -125,11 +125,11 @@ static void settle(struct gp_exchanges *exchanges, const struct party *first)
 }
 
 /* An end that is still loose when the run is over may have been cut off by a window's edge. */
-static bool is_loss(const struct gp_exchanges *exchanges, int64_t at_ns)
+static bool is_loss(const struct gp_exchanges *exchanges, const struct party *party)
 {
-    const struct gp_witness *met = &exchanges->ledger->met;
-    return exchanges->finishing ? gp_witness_vouches(met, at_ns)
-                                : gp_intervals_find(met->traced, at_ns) != NULL;
+    int64_t at_ns = party->arrival.start_ns;
+    return exchanges->finishing ? gp_ledger_is_loss(exchanges->ledger, party->communicator, at_ns)
+                                : gp_intervals_find(exchanges->ledger->traced, at_ns) != NULL;
 }
 
 static void close_if_whole(struct gp_exchanges *exchanges, struct party *first)
@@ -141,7 +141,7 @@ static void close_if_whole(struct gp_exchanges *exchanges, struct party *first)
         settle(exchanges, first);
     for (struct party *p = first, *next; p; p = next) {
         next = p->next;
-        if (!sound && is_loss(exchanges, p->arrival.start_ns))
+        if (!sound && is_loss(exchanges, p))
             exchanges->ledger->unpaired_messages += (int64_t)p->arrival.operation_count;
         free(p);
     }

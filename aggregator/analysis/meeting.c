@@ -124,6 +124,22 @@ static void enter(struct gp_ledger *ledger, const struct gp_meeting *meeting,
     totals->wait_ns += waits_ns / GP_MAX(ranks, 1);
 }
 
+static struct gp_witness *witness_of(struct gp_ledger *ledger,
+                                     const struct gp_communicator *communicator)
+{
+    struct gp_witness *witness =
+        gp_map_get(&ledger->witnesses, &communicator, sizeof communicator, sizeof *witness);
+    if (!witness->traced)
+        *witness = gp_witness_new(ledger->traced);
+    return witness;
+}
+
+bool gp_ledger_is_loss(struct gp_ledger *ledger, const struct gp_communicator *communicator,
+                       int64_t at_ns)
+{
+    return gp_witness_vouches(witness_of(ledger, communicator), at_ns);
+}
+
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
 {
     const struct gp_arrival *last = last_to_arrive(meeting);
@@ -137,7 +153,7 @@ void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting
         if (member->in_breakdown)
             gp_sweep_add(&worker->sweep, GP_LAYER_TRANSFER, waited_until_ns, member->end_ns);
     }
-    gp_witness_note(&ledger->met, last->start_ns);
+    gp_witness_note(witness_of(ledger, meeting->kind.communicator), last->start_ns);
 }
 
 void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings)
@@ -164,5 +180,7 @@ void gp_ledger_free(struct gp_ledger *ledger)
     for (struct gp_meeting_totals *t = gp_map_first(&ledger->totals); t; t = gp_map_next(t))
         free(t->transfers_ns.items);
     gp_map_clear(&ledger->totals);
-    gp_witness_free(&ledger->met);
+    for (struct gp_witness *w = gp_map_first(&ledger->witnesses); w; w = gp_map_next(w))
+        gp_witness_free(w);
+    gp_map_clear(&ledger->witnesses);
 }

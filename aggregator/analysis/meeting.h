@@ -34,11 +34,12 @@ struct gp_meeting_totals {
     bool has_requests, lopsided;
 };
 
-/* Set `met` and `host_waits_count`; zero the rest. */
+/* Set `traced` and `host_waits_count`; zero the rest. */
 struct gp_ledger {
     struct gp_map totals;  /* by kind */
     bool host_waits_count; /* MPI is all the communication there is, even beside GPU work */
-    struct gp_witness met; /* when meetings were whole */
+    const gp_intervals *traced;
+    struct gp_map witnesses; /* by communicator: when its meetings were whole */
 
     /* Left out, anywhere in the traced time. */
     int64_t incomplete, contradictory, unpaired_messages;
@@ -47,6 +48,12 @@ struct gp_ledger {
 
 /* Meetings must come in the order of their last arrival, and count if that is covered. */
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting);
+
+/* Once all are settled: whether a member that came then, and met no others, tells of a loss and
+ * not of a window's edge. */
+bool gp_ledger_is_loss(struct gp_ledger *ledger, const struct gp_communicator *communicator,
+                       int64_t at_ns);
+
 void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings);
 void gp_ledger_free(struct gp_ledger *ledger);
 

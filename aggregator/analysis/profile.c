@@ -140,7 +140,7 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover)
     *profile = (struct gp_profile){.run = run,
                                    .cover = cover,
                                    .ledger.host_waits_count = !uses_nccl(run),
-                                   .ledger.met = gp_witness_new(&run->traced)};
+                                   .ledger.traced = &run->traced};
     gp_attribution_take(&profile->attribution, cover);
     GP_EACH (source, run->sources)
         gp_reducer_init(&GP_PUSH(profile->reducers), source, cover);

@@ -44,25 +44,23 @@ static int64_t first_forward(const struct gp_labels *labels)
     return first_ns;
 }
 
-/* On the host: when the first step began, which may be unknown, and when each one ended. */
+/* On the host: when the first step began, or INT64_MIN if that is unknown, and when each one ended.
+ */
 static gp_numbers read_edges(const struct gp_labels *labels, size_t name, gp_numbers *numbers)
 {
     gp_numbers edges_ns = {0};
     const struct gp_label *label = &labels->by_name[name];
     bool whole = label->meaning == GP_MEANS_STEP && !label->marks;
     int64_t start_ns = whole ? label->first_ns : first_forward(labels);
-    if (whole || start_ns < label->first_ns) {
-        GP_PUSH(edges_ns) = start_ns;
-        GP_PUSH(*numbers) = 0;
-    }
+    GP_PUSH(edges_ns) = whole || start_ns < label->first_ns ? start_ns : INT64_MIN;
+    GP_PUSH(*numbers) = 0;
     struct gp_cursor *cursor = gp_cursor_new_ranges(labels->source);
     for (struct gp_range range; gp_cursor_next_range(cursor, &range);) {
         /* One that begins inside the last is another thread's part of the same step. */
-        if (range.name != (int64_t)name ||
-            (edges_ns.count && range.start_ns < edges_ns.items[edges_ns.count - 1]))
+        if (range.name != (int64_t)name || range.start_ns < edges_ns.items[edges_ns.count - 1])
             continue;
         GP_PUSH(edges_ns) = range.end_ns;
-        GP_PUSH(*numbers) = range.number;
+        GP_PUSH(*numbers) = label->marks ? 0 : range.number; /* a mark may open the next step */
     }
     gp_cursor_free(cursor, NULL);
     return edges_ns;
@@ -91,7 +89,7 @@ static void follow_work(const struct gp_source *source, gp_numbers *edges_ns)
             done_ns[next] = GP_MAX(done_ns[next], event.end_ns);
     }
     gp_cursor_free(cursor, NULL);
-    if (timed)
+    if (timed && edges[0] != INT64_MIN)
         done_ns[0] = GP_MAX(done_ns[0], earlier_ns);
     for (size_t i = 0; i < edges_ns->count; i++)
         edges[i] = i ? GP_MAX(edges[i - 1], done_ns[i]) : done_ns[i];
@@ -116,7 +114,8 @@ struct gp_own_steps gp_steps_from_ranges(const struct gp_source *source, const g
         gp_numbers numbers = {0}, edges_ns = read_edges(&labels, name, &numbers);
         follow_work(source, &edges_ns);
         for (size_t i = 1; i < edges_ns.count; i++)
-            if (gp_own_steps_add(&own, traced,
+            if (edges_ns.items[i - 1] != INT64_MIN &&
+                gp_own_steps_add(&own, traced,
                                  (struct gp_interval){edges_ns.items[i - 1], edges_ns.items[i]}))
                 GP_PUSH(own.numbers) = numbers.items[i];
         own.passes = count_passes(&labels, name);

@@ -188,7 +188,7 @@ static bool is_the_loop(const struct finder *finder, const gp_intervals *steps)
 
 struct gp_own_steps gp_steps_from_rhythm(const struct gp_source *source, const gp_intervals *traced)
 {
-    struct finder finder = {.beats = {source, traced},
+    struct finder finder = {.beats = {.source = source, .traced = traced},
                             .first_start_ns = INT64_MAX,
                             .first_end_ns = INT64_MAX,
                             .life = {INT64_MAX, INT64_MIN}};
