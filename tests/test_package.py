@@ -9,7 +9,7 @@ from support.product import BUILD, MPIRUN, ROOT, counts, run
 def assert_profiles(prefix, folder):
     trainer = prefix / "lib/gpuprof/examples/train_cpu"
     run(*MPIRUN, "-np", 2, prefix / "bin/gpuprof-agent", "-o", folder, trainer, "--steps=3")
-    result = json.loads(run(prefix / "bin/gpuprof", "report", folder, "--json").stdout)
+    result = json.loads(run(prefix / "bin/gpuprof", "report", folder, "--json", "--all").stdout)
     assert counts(result)["allreduce", 2, 2**19] == 12
 
 
