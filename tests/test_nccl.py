@@ -15,6 +15,10 @@ def allreduce(count):
     return "AllReduce", count, FLOATS
 
 
+def broadcast(count):
+    return "Broadcast", count, FLOATS
+
+
 def transfers_ms(result):
     return {row["bytes"]: row["transfer_ns"] / MS for row in result["collectives"]}
 
@@ -113,6 +117,36 @@ def test_a_kernel_with_no_group_is_described_by_its_only_call(folder):
     result = replay(folder, tapes, "--version", 6)
     assert counts(result) == {("allreduce", 2, 4): 1, ("allreduce", 2, 20): 1}
     assert warned(result, "2 communication kernels")
+
+
+def test_a_graph_with_no_group_does_not_hide_later_collectives(folder):
+    tapes = job(2)
+    for tape in tapes:
+        tape.add(driver="cuStreamBeginCapture_v2")
+        plan = tape.ask(broadcast(5), broadcast(6), deferred=True)
+        tape.launch(NCCL_KERNEL, plan=plan.number, node=1 << 32 | plan.number)
+        tape.add(driver="cuStreamEndCapture")
+        tape.add(instantiate=plan.number, clones=[(2 << 32 | plan.number, 1 << 32 | plan.number)])
+        tape.replay([plan], (0, 1))
+        for i in range(1, 11):
+            tape.group(2 * i, 2 * i + 1, allreduce(1000))
+    result = replay(folder, tapes, "--version", 6)
+    assert counts(result) == {("allreduce", 2, 4000): 10}
+    assert warned(result, "did not say what some kernels in CUDA graphs hold")
+
+
+def test_a_call_that_one_rank_groups_does_not_shift_later_ones(folder):
+    tapes = job(2)
+    for rank, tape in enumerate(tapes):
+        for i in range(20):
+            also = [("Send", 1, FLOATS, 1)] if (rank, i) == (0, 3) else []
+            tape.ask(broadcast(1000), *also)
+            tape.kernel("gemm", 10 * i, 10 * i + 7)
+            tape.kernel("ncclDevKernel_Broadcast_RING_LL", 10 * i + 7, 10 * i + 9)
+    result = replay(folder, tapes, "--version", 6)
+    assert counts(result) == {("broadcast", 2, 4000): 19}
+    assert all(row["wait_ns"] < MS for row in result["ranks"])
+    assert warned(result, "groups broadcasts with other calls")
 
 
 def test_an_nccl_without_plugins_still_gives_overlap_and_balance(folder):

@@ -72,6 +72,18 @@ def test_the_time_after_a_profiler_took_the_records_is_not_idle(folder):
     assert row["idle_ns"] < 0.06 * row["span_ns"]
 
 
+@needs_seam
+def test_a_profiler_that_takes_the_records_of_graphs_is_named(folder):
+    (tape,) = tapes = job(1)
+    graph = tape.capture([("AllReduce", 1000, FLOATS)])
+    for step in range(50):
+        tape.wait(STEP_MS * step)
+        if step == 10:
+            tape.add(rival="takes")
+        tape.replay(graph, (STEP_MS * step, STEP_MS * (step + 1)))
+    assert warned(replay(folder, tapes), "took CUPTI's records")
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [

@@ -45,7 +45,7 @@ static const struct watch {
     {"cuLaunchCooperativeKernel", KERNEL, GP_NEED_RANGES},
     {"cuMemcpy", MEMORY, GP_NEED_RANGES},
     {"cuMemset", MEMORY, GP_NEED_RANGES},
-    {"cuGraphLaunch", GRAPH_LAUNCH, GP_NEED_RANGES | GP_NEED_NCCL},
+    {"cuGraphLaunch", GRAPH_LAUNCH, GP_NEED_RANGES | GP_NEED_PROOF | GP_NEED_NCCL},
     {"cuLaunchHostFunc", HOST_FUNCTION, GP_NEED_NCCL},
     {"cuGraphAddHostNode", HOST_NODE, GP_NEED_NCCL},
     {"cuStreamBeginCapture", BEGIN_CAPTURE, ALWAYS},
@@ -63,7 +63,7 @@ static _Atomic bool subscribed;
 static _Atomic unsigned needs;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static _Atomic uint64_t kernels;
+static _Atomic uint64_t kernels, graphs;
 static _Atomic int threads_inside, captures;
 static _Atomic bool nccl_captured;
 static _Thread_local uint64_t created_node;
@@ -122,7 +122,7 @@ static void on_launching(const CUpti_CallbackData *call, enum role role)
 static void on_launched(const CUpti_CallbackData *call, enum role role)
 {
     if (needs & GP_NEED_PROOF && captures <= 0)
-        kernels++;
+        ++*(role == GRAPH_LAUNCH ? &graphs : &kernels);
     if (role == KERNEL_EX && gp_plans_is_kernel(call->symbolName))
         on_nccl_launched(call);
 }
@@ -159,7 +159,7 @@ static void on_built(const CUpti_CallbackData *call, enum role role)
 
 static void on_exit_of(const CUpti_CallbackData *call, enum role role)
 {
-    if (role <= KERNEL && succeeded(call))
+    if ((role <= KERNEL || role == GRAPH_LAUNCH) && succeeded(call))
         on_launched(call, role);
     else if (role == END_CAPTURE || (role == BEGIN_CAPTURE && !succeeded(call)))
         captures--;
@@ -292,6 +292,11 @@ bool gp_callbacks_subscribed(void)
 uint64_t gp_callbacks_count_kernels(void)
 {
     return kernels;
+}
+
+uint64_t gp_callbacks_count_graphs(void)
+{
+    return graphs;
 }
 
 void gp_gpu_follow_nccl(void)

@@ -20,6 +20,7 @@
 enum {
     MAX_TRIES = 4,
     REST_FACTOR = 2,
+    MAX_FAILED_WINDOWS = 2, /* in a row. Each try holds up the job's NCCL calls */
 };
 
 enum state {
@@ -34,7 +35,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic enum state state = OVER;
 static atomic_bool ranges_made;
 static int64_t next_try_ns;
-static int tries;
+static int tries, failed_windows;
 
 static void enter(enum state next)
 {
@@ -75,6 +76,7 @@ static bool detach_in_quiet(void)
     if (gp_buffers_count_lent() || !gp_callbacks_resubscribe())
         return false;
     gp_buffers_reclaim();
+    failed_windows = 0;
     enter(gp_callbacks_subscribed() ? RESTING : OVER);
     return true;
 }
@@ -82,8 +84,11 @@ static bool detach_in_quiet(void)
 static void try_to_detach(void)
 {
     const char *cause = gp_quiet_borrow_obstacle();
-    if (!cause && tries == MAX_TRIES)
+    if (!cause && tries == MAX_TRIES) {
         cause = "the GPU's work did not end in time, and detaching then could hang the job";
+        if (++failed_windows == MAX_FAILED_WINDOWS)
+            gp_quiet_forbid(cause);
+    }
     if (cause) {
         GP_NOTICE_ONCE("CUPTI stays attached between some windows, and keeps about half of its "
                        "cost there: %s",

@@ -85,7 +85,10 @@ bool gp_callbacks_resubscribe(void);
 bool gp_callbacks_subscribed(void);
 
 void gp_callbacks_need(enum gp_need need, bool needed);
-uint64_t gp_callbacks_count_kernels(void); /* launched while proof was needed */
+
+/* Those launched while proof was needed. */
+uint64_t gp_callbacks_count_kernels(void);
+uint64_t gp_callbacks_count_graphs(void);
 
 /* graphs.c: follows NCCL's kernels from their capture to each replay. */
 

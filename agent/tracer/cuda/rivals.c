@@ -14,7 +14,7 @@ enum {
 };
 
 static int64_t began_ns;
-static uint64_t kernels_before, kernels_unanswered;
+static uint64_t kernels_before, kernels_unanswered, graphs_before;
 static bool suspicious;
 
 static int64_t last_good_ns(void)
@@ -34,6 +34,7 @@ static void suspect(bool suspecting)
 {
     suspicious = suspecting;
     kernels_before = gp_callbacks_count_kernels();
+    graphs_before = gp_callbacks_count_graphs();
     kernels_unanswered = 0;
     gp_callbacks_need(GP_NEED_PROOF, suspecting);
 }
@@ -63,8 +64,10 @@ void gp_rivals_check_at_exit(void)
 {
     /* Another thread may still be launching, and have just taken a buffer. */
     bool silent = gp_clock_now() - last_good_ns() > SUSPICIOUS_SILENCE_NS;
-    if (silent &&
-        (gp_buffers_count_lent() || (suspicious && gp_callbacks_count_kernels() > kernels_before)))
+    /* A graph may hold no GPU work, so it counts only here, where a mistake loses nothing. */
+    bool launched = gp_callbacks_count_kernels() > kernels_before ||
+                    gp_callbacks_count_graphs() > graphs_before;
+    if (silent && (gp_buffers_count_lent() || (suspicious && launched)))
         concede();
 }
 

@@ -97,10 +97,18 @@ struct gp_operation gp_operation_of_message(struct gp_nccl_communicator *communi
     return operation;
 }
 
+static void number(struct gp_call *call, struct gp_nccl_communicator *communicator)
+{
+    call->sequence = FIRST_OWN_SEQUENCE + communicator->sequences[call->op]++;
+}
+
 struct gp_operation gp_operation_of_call(struct gp_nccl_communicator *communicator,
                                          const struct nccl_call *call)
 {
-    return describe(communicator, *call);
+    struct gp_operation operation = describe(communicator, *call);
+    if (operation.communicator)
+        number(&operation.call, communicator);
+    return operation;
 }
 
 /* NCCL's own numbers stand still during replays, or move on some ranks only. */
@@ -132,7 +140,7 @@ void gp_operation_record(const struct gp_operation *operation, struct gp_executi
     } else {
         call.position = communicator->base.position++;
         if (call.sequence == GP_NO_SEQUENCE)
-            call.sequence = FIRST_OWN_SEQUENCE + communicator->sequences[call.op]++;
+            number(&call, communicator);
     }
     gp_tracer_call(&call);
 }

@@ -37,6 +37,8 @@ struct gp_operation gp_operation_of_collective(struct gp_nccl_communicator *comm
                                                const struct nccl_method *method, int64_t sequence);
 struct gp_operation gp_operation_of_message(struct gp_nccl_communicator *communicator,
                                             const struct nccl_message *message);
+
+/* This numbers the call. Give it every collective, since ranks may group theirs differently. */
 struct gp_operation gp_operation_of_call(struct gp_nccl_communicator *communicator,
                                          const struct nccl_call *call);
 

@@ -51,6 +51,7 @@ static size_t queue_head, queue_count;
 
 static _Thread_local struct {
     struct gp_operation expected;
+    bool groupless;
     struct gp_execution launch; /* the latest, until a Group claims it */
     struct gp_plan *capture;    /* likewise */
     enum {
@@ -202,11 +203,12 @@ static struct gp_plan *plan_of_launch(const void *inside)
     struct gp_plan *plan = deferred_around(inside, SIZE_REACH);
     plan = plan && !plan->launched ? retain(plan) : NULL;
     if (self.expected.communicator && (plan || (plan = create()))) {
-        forget_address(plan);
         append(plan, &self.expected);
         plan->described = true;
     }
-    self.expected.communicator = NULL;
+    if (plan && self.groupless) /* or all later launches would wait for its Group */
+        forget_address(plan);
+    gp_plans_expect(NULL);
     if (plan)
         plan->launched = true;
     return plan;
@@ -330,6 +332,7 @@ void gp_plans_replay(struct gp_plan *plan, int64_t id)
 void gp_plans_expect(const struct gp_operation *operation)
 {
     self.expected = operation ? *operation : (struct gp_operation){0};
+    self.groupless = operation != NULL;
 }
 
 void gp_plans_begin_group(const void *handle_address)

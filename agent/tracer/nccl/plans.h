@@ -32,8 +32,8 @@ void gp_plans_lose_track(const char *cause);
 
 void gp_plans_start(void);
 
-/* This thread's next launch runs just this operation, and NCCL will report no Group for it.
- * NULL takes that back. */
+/* NCCL will report no Group for this thread's next launch. It runs just this operation, or, if that
+ * has no communicator, nothing that can be known. NULL takes that back. */
 void gp_plans_expect(const struct gp_operation *operation);
 
 /* A Group, whose handle NCCL keeps at that address, and its operations. They come on one thread.

@@ -17,7 +17,7 @@ static struct context {
     int *mask; /* NCCL's, which all its communicators share */
 } * _Atomic contexts[MAX_COMMUNICATORS];
 
-static _Thread_local unsigned calls_in_group;
+static _Thread_local unsigned calls_in_group, broadcasts_in_group;
 
 static struct context *context_at(const void *handle)
 {
@@ -81,9 +81,16 @@ static void on_task(struct context *context, uint64_t type, const struct nccl_ev
 static void on_call(struct context *context, uint64_t type, const struct nccl_event *event)
 {
     struct gp_operation operation = {0};
-    if (++calls_in_group == 1 && type == NCCL_COLLECTIVE_API)
+    if (type == NCCL_COLLECTIVE_API)
         operation = gp_operation_of_call(&context->communicator, &event->call);
+    broadcasts_in_group += operation.communicator && operation.call.op == GP_OP_BROADCAST;
+    if (++calls_in_group > 1)
+        operation.communicator = NULL;
     gp_plans_expect(&operation);
+    if (context->version >= 6 && broadcasts_in_group && broadcasts_in_group < calls_in_group)
+        GP_NOTICE_ONCE(
+            "the job groups broadcasts with other calls, which NCCL 2.29 and 2.30 do not "
+            "report. An operation in the same kernel then seems slower than it was");
 }
 
 static void on_event(struct context *context, void **handle, uint64_t type,
@@ -91,7 +98,7 @@ static void on_event(struct context *context, void **handle, uint64_t type,
 {
     switch (type) {
     case NCCL_GROUP_API:
-        calls_in_group = 0;
+        calls_in_group = broadcasts_in_group = 0;
         break;
     case NCCL_COLLECTIVE_API:
     case NCCL_MESSAGE_API:
