@@ -49,6 +49,20 @@ def test_cupti_stays_attached_while_detaching_could_do_harm(folder, cause):
 
 
 @needs_seam
+def test_a_cupti_that_could_hang_when_stopped_runs_on_and_only_windows_are_kept(folder):
+    (tape,) = tapes = job(1)
+    tape.add(cupti_version=26)
+    train(tape)
+    assert detachments(play(folder, tapes, agent=WINDOWS)) == [0]
+    result = report(folder, "--all")
+    assert len(result["windows"]) >= 2
+    assert 0 < result["collectives"][0]["count"] < STEPS / 2
+    assert result["tallies"][0]["count"] == STEPS
+    assert result["ranks"][0]["records"]["produced"] < 3 * STEPS
+    assert warned(result, "at its full cost")
+
+
+@needs_seam
 def test_a_profiler_that_asks_for_cupti_is_named(folder):
     (tape,) = tapes = job(1)
     train(tape, range(2))

@@ -114,7 +114,9 @@ def nccl_jobs(program, plugin):
             f"nccl-{mode}", [program, mode, 5], [expect.windows(2), counted, *also], **settings
         )
 
-    yield windowed("stress", expect.detached)
+    stress = windowed("stress", expect.detached)
+    yield stress
+    yield replace(stress, name="nccl-delay", agent_flags=["--delay=2", *stress.agent_flags])
     yield windowed("churn", expect.warning("uses CUDA graphs"))
     yield job("graph", allreduces({65: 1, 64: 100}))
     yield job("split", {("allreduce", 4, 64 * KIB): 5} | allreduces({32: 10}), ranks=4)
@@ -151,7 +153,7 @@ def all_jobs(program, plugin, nccl_folders, cupti):
     modes = list(nccl_jobs(program, plugin))
     jobs += modes
     for job in modes:
-        if cupti and job.name in ("nccl-stress", "nccl-two-graphs", "nccl-kinds"):
+        if cupti and job.name in ("nccl-stress", "nccl-delay", "nccl-two-graphs", "nccl-kinds"):
             loaded = expect.loaded_only("libcupti", cupti)
             jobs.append(variant(job, "cupti", "LD_PRELOAD", cupti, loaded))
         for folder in nccl_folders if job.agent_flags is not None else ():

@@ -83,9 +83,11 @@ CUptiResult cuptiFinalize(void)
     return CUPTI_SUCCESS;
 }
 
+uint32_t seam_version = 130001;
+
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = CUPTI_API_VERSION;
+    *version = seam_version;
     return CUPTI_SUCCESS;
 }
 

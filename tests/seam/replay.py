@@ -196,6 +196,9 @@ class Player:
     def busy(self, line):
         c.c_int.in_dll(self.cuda, "seam_busy").value = line["busy"]
 
+    def cupti_version(self, line):
+        c.c_uint32.in_dll(self.cupti, "seam_version").value = line["cupti_version"]
+
     def dropped(self, line):
         self.cupti.seam_drop(c.c_size_t(line["dropped"]))
 

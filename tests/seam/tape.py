@@ -11,6 +11,7 @@
     {"record": HEX, "texts": {OFFSET: TEXT}}                         a CUPTI activity record
     {"dropped": N}                                                   CUPTI lost so many
     {"busy": true}                                                   queued work does not end
+    {"cupti_version": N}                                             CUPTI is of another release
     {"wait": NS}                                                     the host waits until then
 
 Any line may name the "thread" that plays it, and the number of the NCCL "plan" that it concerns.

@@ -149,8 +149,17 @@ static const struct {
     {CUPTI_ACTIVITY_KIND_MEMSET, "memsets are not traced"},
 };
 
+/* Before 13.0 Update 1, disabling kernel records can deadlock with a thread that loads kernels. */
+enum {
+    FIRST_STOPPABLE_VERSION = 130001
+};
+
+static bool running;
+
 bool gp_activity_start(void)
 {
+    if (running)
+        return true;
     /* If this is refused, CUPTI zeroes the buffers itself, which is only slower. */
     gp_cupti.cuptiActivitySetAttribute(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER,
                                        &(size_t){sizeof(uint8_t)}, &(uint8_t){1});
@@ -161,11 +170,21 @@ bool gp_activity_start(void)
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         if (!gp_cupti_check(gp_cupti.cuptiActivityEnable(kinds[i].kind), kinds[i].loss) && i == 0)
             return false;
+    running = true;
     return true;
 }
 
-void gp_activity_stop(void)
+bool gp_activity_stop(void)
 {
+    uint32_t version = 0;
+    gp_cupti.cuptiGetVersion(&version);
+    if (version < FIRST_STOPPABLE_VERSION) {
+        GP_NOTICE_ONCE("CUPTI stays attached between windows, at its full cost: before 13.0 "
+                       "Update 1, turning it off can hang the job");
+        return false;
+    }
     for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
         gp_cupti.cuptiActivityDisable(kinds[i].kind);
+    running = false;
+    return true;
 }

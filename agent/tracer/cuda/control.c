@@ -63,11 +63,11 @@ static void open_window(void)
 static void close_window(void)
 {
     gp_tracer_mark_gpu(false, gp_clock_now());
-    gp_activity_stop();
+    bool stopped = gp_activity_stop();
     gp_rivals_reset();
     tries = 0;
     next_try_ns = 0;
-    enter(CLOSING);
+    enter(stopped ? CLOSING : RESTING);
 }
 
 static bool detach_in_quiet(void)

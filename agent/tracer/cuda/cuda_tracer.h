@@ -59,7 +59,7 @@ void gp_devices_describe(void);
 /* activity.c: records of GPU work. Neither of these waits for the GPU. */
 
 bool gp_activity_start(void);
-void gp_activity_stop(void);
+bool gp_activity_stop(void); /* false if this CUPTI cannot stop safely, and so goes on */
 
 /* launches.c: ids for launches, and who made them when. */
 
