@@ -101,6 +101,18 @@ def test_runs_of_format_1_still_open():
     assert (replayed["copies"][0]["link"], replayed["copies"][0]["bytes"]) == ("host to GPU", 2000)
 
 
+def test_windows_and_ranges_of_format_1_still_open():
+    """From two NCCL ranks on an H200, and from a simulated tape. Never remake them."""
+    windowed = report(ROOT / "tests/runs/1-gpu-windows", "--all")
+    assert len(windowed["windows"]) == 3
+    assert counts(windowed)["allreduce", 2, 65536] == 142
+    assert sum(row["count"] for row in windowed["tallies"] if row["op"] == "allreduce") == 592
+    marked = report(ROOT / "tests/runs/1-simulated-ranges")
+    assert (marked["steps"]["count"], marked["steps"]["basis"]) == (6, "ranges")
+    phases = {row["name"].strip(): row["gpu_ns"] for row in marked["phases"]}
+    assert phases == approx({"step": 60e6, "forward": 18e6, "backward": 42e6}, rel=1e-3)
+
+
 def test_a_later_format_is_refused_by_name(folder):
     (write(folder, ten_allreduces()) / "manifest").write_text("gpuprof-format=99\n")
     assert "99" in run(GPUPROF, "report", folder, status=1).stderr
