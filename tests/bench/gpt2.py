@@ -1,5 +1,7 @@
 """GPT-2 with 124 million parameters, trained on random tokens under bfloat16 autocast."""
 
+import time
+
 import torch
 from torch import nn
 from torch.nn import functional
@@ -48,11 +50,12 @@ class Training:
         with torch.device(DEVICE):
             self.model = Model()
         self.optimizer = torch.optim.AdamW(self.model.parameters(), lr=1e-4, fused=True)
-        self.peak_bytes = 0
+        self.peak_bytes = self.host_ns = 0
 
     def run(self, steps, batch, length):
         """Gives the nanoseconds, on the GPU, of each step but the first, which finds it idle."""
         ends = [torch.cuda.Event(enable_timing=True) for _ in range(steps)]
+        began = time.perf_counter_ns()
         for end in ends:
             tokens = torch.randint(VOCABULARY, (batch, length + 1), device=DEVICE)
             with torch.autocast(DEVICE, torch.bfloat16):
@@ -63,6 +66,8 @@ class Training:
             self.optimizer.step()
             self.optimizer.zero_grad()
             end.record()
+            if end is ends[0]:  # later ones may wait for room in the GPU's queue
+                self.host_ns = time.perf_counter_ns() - began
         if not loss.isfinite():  # which also waits for the GPU
             raise ArithmeticError(f"the loss is {loss}")
         return 1e6 * ends[0].elapsed_time(ends[-1]) / max(steps - 1, 1)

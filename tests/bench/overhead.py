@@ -54,6 +54,7 @@ def parse_options():
     add("--tools", nargs="+", choices=crew.TOOLS, default=crew.TOOLS, help="untraced is implied")
     add("--processes", type=int, help="for each tool with a close target; the others get half")
     add("--seconds", type=float, help="of turns, for each workload")
+    add("--batch", type=int, default=16, help="sequences in a GPU-bound step (16)")
     options = machine.parse_options(parser)
     options.tools = [tool for tool in crew.TOOLS if tool in ("untraced", *options.tools)]
     return options

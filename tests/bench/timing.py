@@ -3,7 +3,7 @@
 import os
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median
 
 import crew
@@ -11,11 +11,12 @@ import estimate
 import machine
 
 START_RECORDS = 10_000  # more than a worker makes before its first turn
+GPU_BOUND_SHARE = 0.8  # of a step, that the host may take to launch it
 
 
 @dataclass
 class Workload:
-    request: list  # one turn; the second item is its number of launches or steps
+    request: list  # one turn; the second item is its number of launches or steps; None is --batch
     seconds: float
     processes: int  # for each of the close tools; the others get half
     close: tuple  # tools whose target is a small difference
@@ -26,7 +27,7 @@ class Workload:
 WORKLOADS = {
     "loop": Workload(["loop", 20_000], 12, 5, ("untraced", "floor", "gpuprof", "between"), 10),
     "gpu-bound": Workload(
-        ["train_and_release", 4, 16, 1024], 35, 4, ("untraced", "gpuprof"), 12, ("gpt2",)
+        ["train_and_release", 4, None, 1024], 35, 4, ("untraced", "gpuprof"), 12, ("gpt2",)
     ),
     "launch-bound": Workload(["train", 4, 1, 128], 55, 5, ("untraced", "between"), 12, ("gpt2",)),
 }
@@ -55,7 +56,6 @@ def play(workers, workload, seconds):
     all_cpus, (job_cpus, side_cpus) = os.sched_getaffinity(0), crew.split_cpus()
     for worker in workers:
         worker.pin(job_cpus, side_cpus)
-    spent = {worker: crew.cpu_seconds(worker.helpers()) for worker in workers}
     rounds, deadline = [], time.monotonic() + seconds
     os.sched_setaffinity(0, side_cpus)
     while workers and time.monotonic() < deadline:
@@ -67,7 +67,6 @@ def play(workers, workload, seconds):
             records[worker] = worker.take_turn("describe") | {
                 "tool": worker.tool,
                 "turns": [turns[worker] for turns in rounds],
-                "helper_cpu_seconds": crew.cpu_seconds_since(spent[worker]),
             }
     return records
 
@@ -94,7 +93,8 @@ def profile_of(worker):
 
 
 def measure(bench, name, options):
-    workload = WORKLOADS[name]
+    request = [options.batch if item is None else item for item in WORKLOADS[name].request]
+    workload = replace(WORKLOADS[name], request=request)
     most = options.processes or workload.processes
     counts = {
         t: most if t in workload.close else min(most, max(2, most // 2)) for t in options.tools
@@ -116,18 +116,14 @@ def table(result):
     tools = estimate.by_process(processes)
     rounds = len(processes[0]["turns"])
     yield f"{rounds} rounds; µs for a launch or step; 90% intervals; 'cpu' counts all its threads"
-    yield f"{'tool':16}n    median     least      most  {'added %':27}mean %  cpu % helpers µs"
+    yield f"{'tool':16}n    median     least      most  {'added %':27}mean %  cpu %"
     for tool in filter(tools.get, crew.TOOLS):
         own = [time / 1000 for time in tools[tool]]
-        helper_seconds = median(
-            one["helper_cpu_seconds"] for one in processes if one["tool"] == tool
-        )
         added = "" if tool == "untraced" else estimate.spelled(estimate.percent_over(tools, tool))
         means = (estimate.mean_percent_over(processes, tool, key) for key in ("wall_ns", "cpu_ns"))
         yield (
             f"{tool:14} {len(own):2} {median(own):9.3f} {min(own):9.3f} {max(own):9.3f}  {added:26}"
             + "".join(f"{one:+7.1f}" for one in means)
-            + f" {1e6 * helper_seconds / rounds / result['units_in_turn']:10.2f}"
         )
 
 
@@ -165,8 +161,15 @@ def profiled(processes, tool):
     return [one for one in processes if one["tool"] == tool and "profile" in one]
 
 
+def host_share(processes):
+    turns = (turn for one in processes if one["tool"] == "untraced" for turn in one["turns"])
+    return median(turn["host_ns"] / turn["wall_ns"] for turn in turns)
+
+
 def verdicts(name, result):
     processes = result["processes"]
+    if name == "gpu-bound" and (share := host_share(processes)) > GPU_BOUND_SHARE:
+        yield "INVALID", f"not GPU-bound: the host takes {share:.0%} of a step; raise --batch"
     yield from speed_verdicts(name, estimate.by_process(processes))
     profiles = [one["profile"] for one in profiled(processes, "gpuprof")]
     if profiles:

@@ -50,7 +50,7 @@ class Worker:
         return timed(self.launch, count, per_second)
 
     def train(self, steps, batch, length):
-        return timed(self.training.run, steps, batch, length)
+        return timed(self.training.run, steps, batch, length) | {"host_ns": self.training.host_ns}
 
     def train_and_release(self, *arguments):
         self.training.reserve()
