@@ -359,6 +359,14 @@ def test_ranks_that_share_processors_must_stand_out_further(folder, processors, 
     assert blamed(report(write(folder, job))) == named
 
 
+def test_ranks_that_are_all_late_in_turn_on_a_shared_gpu_are_not_blamed(folder):
+    late = [6, 6, 6, 15]
+    job = steps(ranks(4), lambda r, step, now: gemm(r, now + late[r.rank] * (step % 4 == r.rank)))
+    for rank in job:
+        rank.gpu = "GPU-0"
+    assert blamed(report(write(folder, job))) == []
+
+
 @pytest.mark.parametrize(
     ("gpus", "late", "named"), [(4, 7, [(3, "host")]), (1, 7, []), (1, 30, [(3, "host")])]
 )

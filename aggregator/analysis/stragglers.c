@@ -58,12 +58,14 @@ static void judge(suspects *all, const struct gp_profile *profile)
 {
     if (all->count < 2)
         return;
-    gp_numbers shares = {0}, waits = {0};
+    gp_numbers shares = {0}, raw_shares = {0}, waits = {0};
     GP_EACH (suspect, *all) {
         GP_PUSH(shares) = suspect->certain_ns / suspect->workers;
+        GP_PUSH(raw_shares) = suspect->caused_ns / suspect->workers;
         GP_PUSH(waits) = suspect->waited_ns / suspect->workers;
     }
     gp_numbers_sort(&shares);
+    gp_numbers_sort(&raw_shares);
     gp_numbers_sort(&waits);
     GP_EACH (suspect, *all) {
         int64_t share = suspect->certain_ns / suspect->workers;
@@ -73,8 +75,14 @@ static void judge(suspects *all, const struct gp_profile *profile)
             (double)suspect->certain_ns > GP_STRAGGLER_SHARE * (double)profile->covered_ns &&
             (share > factor * median_of_others(&shares, share) ||
              factor * wait < median_of_others(&waits, wait));
+        /* Excusing turns can take the others' shares to nothing, and anything stands out from that.
+         */
+        int64_t raw = suspect->caused_ns / suspect->workers;
+        if (suspect->worst->source->gpu_sharers)
+            suspect->named &= raw > STANDS_OUT * median_of_others(&raw_shares, raw);
     }
     free(shares.items);
+    free(raw_shares.items);
     free(waits.items);
 }
 
