@@ -31,8 +31,8 @@ struct options {
 /* Takes -1 for an option that was not given, and leaves 0. */
 static bool check_schedule(struct gp_schedule *schedule, struct gp_error *err)
 {
-    if (schedule->duration_ns == 0)
-        return gp_misuse(err, "--duration must be more than 0");
+    if (schedule->duration_ns >= 0 && schedule->duration_ns < 100 * GP_MS)
+        return gp_misuse(err, "--duration must be at least 100ms: tracing takes time to start");
     if (schedule->every_ns >= 0 && schedule->duration_ns < 0)
         return gp_misuse(err, "--every needs --duration, the length of each window");
     if (schedule->every_ns >= 0 && schedule->every_ns <= schedule->duration_ns)

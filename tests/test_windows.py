@@ -103,7 +103,8 @@ def test_a_profiler_that_takes_the_records_of_graphs_is_named(folder):
     [
         (["--every=10"], "--every needs --duration"),
         (["--every=10", "--duration=10s"], "must be more than --duration"),
-        (["--duration=0"], "more than 0"),
+        (["--duration=0"], "at least 100ms"),
+        (["--duration=10ms"], "at least 100ms"),
         (["--delay=-1"], "'-1' is not a length of time"),
         (["--delay=5 weeks"], "not a length of time"),
     ],
