@@ -76,7 +76,7 @@ static void widen(const struct gp_source *source, const struct gp_frame *frame, 
              gp_wall_map_convert(&source->wall, frame->sealed_ns, &raw.start_ns, &raw.end_ns)))
             continue;
         if (!gp_wall_map_straddle(&source->wall, step, &raw) || raw.start_ns < source->start_ns ||
-            raw.end_ns > frame->sealed_ns)
+            raw.end_ns > GP_MAX(frame->sealed_ns, gp_wall_map_gap(&source->wall, step).end_ns))
             continue;
         gp_interval_widen(hole, raw);
     }

@@ -2,6 +2,10 @@
 
 #include "proto/clock.h"
 
+/* A frame may be sealed this long after its records, so its seal cannot tell on which side of a
+ * shorter step back they lie. */
+#define SEAL_LAG_NS GP_SECOND
+
 void gp_wall_map_add(struct gp_wall_map *map, int64_t raw_ns, int64_t ahead_ns)
 {
     struct gp_wall_stretch fresh = {map->points.count, 0, INT64_MIN, INT64_MAX};
@@ -14,8 +18,10 @@ void gp_wall_map_add(struct gp_wall_map *map, int64_t raw_ns, int64_t ahead_ns)
             return;
         if (gp_clock_is_step(elapsed_ns, ahead_ns - before.offset_ns)) {
             /* It happened somewhere between the two samples, so neither side claims that time. */
-            map->stretches.items[map->stretches.count - 1].to_ns = before.at_ns;
-            fresh.from_ns = raw_ns + ahead_ns;
+            int64_t back_ns = before.offset_ns - ahead_ns;
+            int64_t doubt_ns = back_ns > 0 && back_ns < SEAL_LAG_NS ? back_ns : 0;
+            map->stretches.items[map->stretches.count - 1].to_ns = before.at_ns - doubt_ns;
+            fresh.from_ns = raw_ns + ahead_ns + doubt_ns;
             GP_PUSH(map->stretches) = fresh;
         }
     }
@@ -65,9 +71,9 @@ int64_t gp_wall_map_earliest(const struct gp_wall_map *map, int64_t earliest_ns,
 
 struct gp_interval gp_wall_map_gap(const struct gp_wall_map *map, size_t step)
 {
-    const struct gp_offset *after = &map->points.items[map->stretches.items[step + 1].first];
-    return (struct gp_interval){after[-1].at_ns - after[-1].offset_ns,
-                                after->at_ns - after->offset_ns};
+    const struct gp_wall_stretch *before = &map->stretches.items[step], *after = before + 1;
+    return (struct gp_interval){to_raw(map, before, before->to_ns),
+                                to_raw(map, after, after->from_ns)};
 }
 
 bool gp_wall_map_straddle(const struct gp_wall_map *map, size_t step, struct gp_interval *record)

@@ -28,7 +28,7 @@ bool gp_wall_map_convert(const struct gp_wall_map *map, int64_t sealed_ns, int64
 /* A raw time that no record in a frame with this extent maps to before. */
 int64_t gp_wall_map_earliest(const struct gp_wall_map *map, int64_t earliest_ns, int64_t latest_ns);
 
-/* The raw times between which a step happened. Step 0 ends the first stretch. */
+/* The raw times around a step that no stretch holds. Step 0 ends the first stretch. */
 struct gp_interval gp_wall_map_gap(const struct gp_wall_map *map, size_t step);
 
 /* Maps a record that may have begun before this step and ended after it. False if it did not. */
