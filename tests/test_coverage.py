@@ -81,6 +81,33 @@ def test_a_window_starts_at_the_first_work_that_was_seen(folder):
     assert spans(result)[-1][0] == 1100
 
 
+@pytest.mark.parametrize("stall", [0, 100])
+def test_slow_steps_that_windows_cut_are_told_of(folder, stall):
+    loop = Loop()
+    for step in range(100):
+        loop.idle(stall * (step % 10 == 9))
+        loop.step()
+    for rank in loop.ranks:
+        rank.trace_only((220, 400), (440, 620), (660, 840))
+    result = steady(write(folder, loop.ranks))
+    assert result["steps"]["mean_ns"] == 12 * MS
+    assert warned(result, "the true mean step is longer than shown") == bool(stall)
+
+
+@pytest.mark.parametrize(("before", "warm_up"), [(0, 1), (100, 0)])
+def test_a_window_that_opens_on_a_running_loop_has_no_warm_up(folder, before, warm_up):
+    loop = Loop()
+    loop.idle(1200 - 12 * before)
+    loop.kernel("fill", 0)
+    for step in range(before + 30):
+        loop.idle(50 * (step == before))
+        loop.step()
+    for rank in loop.ranks:
+        rank.trace_only((1195 if before else 700, None))
+    steps = steady(write(folder, loop.ranks))["steps"]
+    assert (steps["each"][0]["time_ns"], steps["warm_up"]) == (62 * MS, warm_up)
+
+
 def test_a_run_with_no_window_says_so(folder):
     job = hundred_steps()
     for rank in job:
@@ -104,17 +131,34 @@ def test_the_time_after_another_profiler_took_over_is_not_idle(folder):
         assert warned(result, "Rank 1: GPU tracing was interrupted")
 
 
-@pytest.mark.parametrize("by", [5000, -300])
-def test_a_step_of_the_wall_clock_moves_no_kernel(folder, by):
+def stepped_at_2003(by):
     loop = Loop(1)
-    loop.ranks[0].wall.append((503.5, by))
-    for _ in range(100):
+    loop.ranks[0].wall.append((2003.5, by))
+    for _ in range(400):
         loop.step(buckets=[])
-    result = report(write(folder, loop.ranks, batch=50))
+    return loop.ranks
+
+
+def update_starts(folder):
+    return [one.start_ns / MS for one in slices(folder) if one.name == ADAM]
+
+
+@pytest.mark.parametrize("by", [5000, -1500])
+def test_a_step_of_the_wall_clock_moves_no_kernel(folder, by):
+    result = report(write(folder, stepped_at_2003(by), batch=50))
     assert 1 <= result["left_out"]["records"] <= 3
     assert warned(result, "the wall clock was stepped")
     (row,) = result["ranks"]
-    assert row["idle_ns"] == 0 and 997 * MS <= row["span_ns"] < 1000 * MS
-    assert [one["time_ns"] for one in result["steps"]["each"]] == [10 * MS] * 99
-    starts = [one.start_ns / MS for one in slices(folder) if one.name == ADAM]
-    assert starts == list(range(9, 1000, 10))
+    assert row["idle_ns"] == 0 and 3997 * MS <= row["span_ns"] < 4000 * MS
+    assert [one["time_ns"] for one in result["steps"]["each"]] == [10 * MS] * 399
+    assert update_starts(folder) == list(range(9, 4000, 10))
+
+
+@pytest.mark.parametrize("batch", [7, 50, 400])
+def test_work_near_a_short_step_back_is_left_out_and_not_guessed_at(folder, batch):
+    result = report(write(folder, stepped_at_2003(-52.5), batch=batch))
+    (row,) = result["ranks"]
+    assert row["idle_ns"] == 0 and 3890 * MS <= row["span_ns"] < 3900 * MS
+    assert warned(result, "the wall clock was stepped")
+    assert {one["time_ns"] for one in result["steps"]["each"]} == {10 * MS}
+    assert update_starts(folder) == [at for at in range(9, 4000, 10) if not 1950 < at < 2056]

@@ -255,6 +255,37 @@ def test_ranges_around_passes_do_not_split_a_step(folder, outer):
     assert "A step of 3 passes took 28.0 ms" in text(folder)
 
 
+def test_a_rare_range_does_not_displace_the_training_step(folder):
+    loop = Loop()
+    for step in range(30):
+        with loop.range("train_step"):
+            loop.step(update="axpy")
+        for _ in range(4 * (step == 29)):
+            with loop.range("batch"):
+                loop.forward()
+    result = steady(write(folder, loop.ranks))
+    assert (times(result), *summary(result, "range")) == ([12] * 30, "train_step")
+
+
+@pytest.mark.parametrize(("passes", "basis"), [(1, "ranges"), (2, "optimizer"), (4, "optimizer")])
+def test_ranges_that_update_nothing_are_overruled(folder, passes, basis):
+    loop = Loop()
+    for number in range(1, 10 * passes + 1):
+        with loop.range(f"step {number}"):
+            loop.step([], None if number % passes else ADAM)
+    result = steady(write(folder, loop.ranks))
+    assert (times(result), *summary(result, "basis")) == ([9 * passes + 1] * 10, basis)
+    assert warned(result, "ranges named 'step' hold no optimizer update") == (passes > 1)
+
+
+def test_passes_that_vary_are_not_given_as_one_number(folder):
+    loop = Loop()
+    for passes in [2, 3, 4] * 8:
+        loop.step(passes=passes)
+    result = report(write(folder, loop.ranks))
+    assert (times(result)[3:], *summary(result, "passes")) == ([21, 30, 39] * 7, None)
+
+
 def test_marks_part_steps(folder):
     loop = Loop(1)
     for step in range(6):

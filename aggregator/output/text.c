@@ -101,7 +101,7 @@ static const struct gp_grid operator_grid = {
 };
 
 static const struct gp_grid window_grid = {
-    "Windows in which all ranks were traced",
+    "Windows in which all running ranks were traced",
     MAX_ROWS,
     {{"start_ns", "start", GP_GRID_ALWAYS},
      {"time_ns", "length", GP_GRID_ALWAYS},

@@ -5,16 +5,27 @@
 #include "aggregator/timeline/cursor.h"
 #include "aggregator/timeline/labels.h"
 
-/* Of the labels that mean this, the rarest: a step may hold several batches. 0 if there is none. */
+/* The rarer, since a step may hold several batches; but one that takes far less time holds none of
+ * the other, and is some corner of the run, such as an evaluation. */
+static bool is_better(const struct gp_label *label, const struct gp_label *other)
+{
+    if (llabs(label->count - other->count) <= 1)
+        return label->time_ns > other->time_ns;
+    const struct gp_label *rare = label->count < other->count ? label : other;
+    const struct gp_label *common = rare == label ? other : label;
+    bool is_corner =
+        rare->meaning == GP_MEANS_STEP && !rare->marks && rare->time_ns < common->time_ns / 2;
+    return label == (is_corner ? common : rare);
+}
+
+/* The best of the labels that mean this; 0 if there is none. */
 static size_t find_label(const struct gp_labels *labels, enum gp_label_meaning meaning)
 {
     const struct gp_label *all = labels->by_name;
     size_t best = 0;
     for (size_t id = 1; id < labels->source->names.count; id++)
         if (all[id].meaning == meaning && all[id].count > 1 &&
-            (!best ||
-             (llabs(all[id].count - all[best].count) > 1 ? all[id].count < all[best].count
-                                                         : all[id].time_ns > all[best].time_ns)))
+            (!best || is_better(&all[id], &all[best])))
             best = id;
     return best;
 }
@@ -119,6 +130,9 @@ struct gp_own_steps gp_steps_from_ranges(const struct gp_source *source, const g
                                  (struct gp_interval){edges_ns.items[i - 1], edges_ns.items[i]}))
                 GP_PUSH(own.numbers) = numbers.items[i];
         own.passes = count_passes(&labels, name);
+        size_t update = find_label(&labels, GP_MEANS_UPDATE);
+        own.confirmed =
+            update && !outnumbers(&labels, name, update) && !outnumbers(&labels, update, name);
         free(edges_ns.items);
         free(numbers.items);
     }

@@ -20,6 +20,8 @@ struct gp_own_steps {
     int64_t passes;     /* in a step; 0 if unknown */
     int64_t range;      /* the name id of the ranges that gave them */
     gp_numbers numbers; /* for each step, that of its range, as in gp_range */
+    bool confirmed;     /* by as many ranges around the optimizer's update */
+    int64_t overruled;  /* the name id of ranges that were called steps and are not; or 0 */
 };
 
 /* marked.c */

@@ -108,6 +108,21 @@ static void cut(struct finder *finder, const struct gp_period *period, struct gp
     }
 }
 
+/* Those of a usual step; 0 if over a quarter of the steps differ from it by half a pass. */
+static int64_t count_passes(const struct gp_period *period, struct gp_beat_span span,
+                            const gp_numbers *ends)
+{
+    const int64_t *at = ends->items;
+    int64_t passes = 0;
+    for (size_t i = GP_MAX(1, ends->count / 2); !passes && i < ends->count; i++)
+        if (at[i] - at[i - 1] == period->beats)
+            passes = gp_period_count_passes(part_of(span, at[i - 1] + 1, at[i]));
+    size_t unlike = 0;
+    for (size_t i = 1; i < ends->count; i++)
+        unlike += 2 * passes * llabs(at[i] - at[i - 1] - period->beats) > period->beats;
+    return 4 * unlike > ends->count ? 0 : passes;
+}
+
 static void adopt(struct finder *finder, struct gp_period period, struct gp_beat_span span)
 {
     gp_numbers ends = gp_period_cut(&period, span);
@@ -116,10 +131,8 @@ static void adopt(struct finder *finder, struct gp_period period, struct gp_beat
         finder->ends_ns.count = 0;
         finder->first_end_ns = INT64_MAX;
     }
-    for (size_t i = GP_MAX(1, ends.count / 2); updates && !finder->passes && i < ends.count; i++)
-        if (ends.items[i] - ends.items[i - 1] == period.beats)
-            finder->passes =
-                gp_period_count_passes(part_of(span, ends.items[i - 1] + 1, ends.items[i]));
+    if (updates && !finder->passes)
+        finder->passes = count_passes(&period, span, &ends);
     finder->period = period;
     finder->basis = GP_MAX(finder->basis, period.basis);
     free(ends.items);

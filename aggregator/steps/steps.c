@@ -3,11 +3,18 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "aggregator/timeline/labels.h"
+#include "proto/clock.h"
 #include "proto/text.h"
 
 /* An outlier differs from the median by this share of it, and by this many median deviations. */
 #define OUTLIER_SHARE 0.25
 #define OUTLIER_DEVIATIONS 5
+
+/* A window that opens this soon after its source does was open from the start. */
+#define PROMPT_WINDOW_NS (500 * GP_MS)
+
+#define NOTABLE_CUT_SHARE 0.05
 
 static void free_own(struct gp_own_steps *own)
 {
@@ -15,15 +22,34 @@ static void free_own(struct gp_own_steps *own)
     free(own->numbers.items);
 }
 
+/* Ranges are around passes, or around an evaluation's batches, if many of them update nothing. */
+static bool overrules(const struct gp_own_steps *rhythm, const gp_intervals *ranges)
+{
+    const struct gp_interval *last = NULL;
+    size_t updating = 0;
+    GP_EACH (step, rhythm->steps) {
+        const struct gp_interval *range = gp_intervals_find(ranges, step->end_ns - 1);
+        updating += range && range != last;
+        last = range;
+    }
+    return rhythm->basis == GP_STEPS_OPTIMIZER && rhythm->steps.count &&
+           3 * (updating + 1) <= 2 * ranges->count; /* the first update may end no whole step */
+}
+
 static struct gp_own_steps find_own(const struct gp_source *source, const gp_intervals *traced)
 {
-    struct gp_own_steps own = gp_steps_from_ranges(source, traced);
-    if (!own.steps.count) {
-        free_own(&own);
-        own = gp_steps_from_rhythm(source, traced);
+    struct gp_own_steps marked = gp_steps_from_ranges(source, traced);
+    if (marked.steps.count && marked.confirmed)
+        return marked;
+    struct gp_own_steps rhythm = gp_steps_from_rhythm(source, traced);
+    if (marked.steps.count && !overrules(&rhythm, &marked.steps)) {
+        free_own(&rhythm);
+        return marked;
     }
-    own.basis = own.steps.count ? own.basis : GP_STEPS_NONE;
-    return own;
+    rhythm.overruled = marked.steps.count ? marked.range : 0;
+    rhythm.basis = rhythm.steps.count ? rhythm.basis : GP_STEPS_NONE;
+    free_own(&marked);
+    return rhythm;
 }
 
 /* Of those with the surest basis, the first with the median count. */
@@ -144,12 +170,65 @@ static void measure(struct gp_steps *steps)
     free(sorted.items);
 }
 
+/* Whether the loop was already running when the window of its first step opened. */
+static bool joined_in_mid_run(const struct gp_source *source, const struct gp_interval *first)
+{
+    GP_EACH (window, source->windows) {
+        int64_t lead_ns = first->start_ns - gp_source_correct(source, window->start_ns);
+        if (source->windowed && window->end_ns && lead_ns >= 0 && lead_ns / 2 <= length_of(first) &&
+            window->start_ns - source->start_ns > PROMPT_WINDOW_NS)
+            return true;
+    }
+    return false;
+}
+
 /* The first step may also be too short: no step before it tells when its wait for data began. */
-static void find_warm_up(struct gp_steps *steps)
+static void find_warm_up(struct gp_steps *steps, const struct gp_source *leader)
 {
     steps->warm_up = steps->usual_ns - steps->times_ns[0] > steps->tolerance_ns;
+    if (joined_in_mid_run(leader, steps->by_source[steps->leader].steps.items))
+        return;
     while (steps->warm_up < steps->count / 2 && gp_steps_is_outlier(steps, steps->warm_up))
         steps->warm_up++;
+}
+
+static void warn_of_overruled(const struct gp_own_steps *own, const struct gp_source *source,
+                              gp_strings *warnings)
+{
+    if (!own->overruled)
+        return;
+    char *name = gp_label_stem(source, own->overruled);
+    gp_strings_add(warnings,
+                   "Many of the ranges named '%s' hold no optimizer update, so steps are taken "
+                   "from the optimizer's kernels",
+                   name);
+    free(name);
+}
+
+/* The longer a step, the likelier that a window's edge cuts it, so the whole ones flatter a job
+ * that stalls. What precedes the first step or follows the last may be no part of the loop. */
+static void warn_of_cut_steps(const struct gp_steps *steps, const gp_intervals *windows,
+                              gp_strings *warnings)
+{
+    const gp_intervals *whole = &steps->by_source[steps->leader].steps;
+    gp_intervals rest = {0};
+    GP_EACH (window, *windows)
+        GP_PUSH(rest) = *window;
+    gp_intervals_subtract(&rest, whole);
+    int64_t cut_ns = 0, whole_ns = gp_intervals_measure(whole, INT64_MIN, INT64_MAX);
+    GP_EACH (part, rest)
+        if (part->start_ns > whole->items[0].start_ns &&
+            part->end_ns < whole->items[whole->count - 1].end_ns &&
+            (length_of(part) - steps->tolerance_ns) / 2 > steps->usual_ns)
+            cut_ns += length_of(part);
+    free(rest.items);
+    double share = (double)cut_ns / (double)(cut_ns + whole_ns);
+    if (share > NOTABLE_CUT_SHARE)
+        gp_strings_add(warnings,
+                       "Slow steps that a window's edge cut took %.0f%% of the loop's traced time "
+                       "and are left out, so the true mean step is longer than shown; a longer "
+                       "--duration would hold them",
+                       100 * share);
 }
 
 void gp_steps_find(struct gp_steps *steps, const struct gp_run *run, gp_strings *warnings)
@@ -164,7 +243,10 @@ void gp_steps_find(struct gp_steps *steps, const struct gp_run *run, gp_strings 
         return;
     line_up_all(steps, run, warnings);
     measure(steps);
-    find_warm_up(steps);
+    const struct gp_source *leader = &run->sources.items[steps->leader];
+    find_warm_up(steps, leader);
+    warn_of_overruled(&steps->by_source[steps->leader], leader, warnings);
+    warn_of_cut_steps(steps, &run->windows, warnings);
 }
 
 void gp_steps_free(struct gp_steps *steps)
