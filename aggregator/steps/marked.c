@@ -37,9 +37,9 @@ static bool outnumbers(const struct gp_labels *labels, size_t name, size_t other
 
 /* With gradient accumulation, what a program calls a step may be only a pass. What it calls its
  * optimizer may also be put around the zeroing of gradients, and then tells nothing. */
-static size_t choose_label(const struct gp_labels *labels)
+static size_t choose_label(const struct gp_labels *labels, size_t update)
 {
-    size_t step = find_label(labels, GP_MEANS_STEP), update = find_label(labels, GP_MEANS_UPDATE),
+    size_t step = find_label(labels, GP_MEANS_STEP),
            backward = find_label(labels, GP_MEANS_BACKWARD);
     if (labels->by_name[backward].owner == GP_LABEL_PROGRAM && outnumbers(labels, update, backward))
         return step;
@@ -119,7 +119,8 @@ struct gp_own_steps gp_steps_from_ranges(const struct gp_source *source, const g
 {
     struct gp_labels labels;
     gp_labels_read(&labels, source);
-    size_t name = labels.by_name ? choose_label(&labels) : 0;
+    size_t update = labels.by_name ? find_label(&labels, GP_MEANS_UPDATE) : 0;
+    size_t name = labels.by_name ? choose_label(&labels, update) : 0;
     struct gp_own_steps own = {GP_STEPS_RANGES, .range = (int64_t)name};
     if (name) {
         gp_numbers numbers = {0}, edges_ns = read_edges(&labels, name, &numbers);
@@ -130,7 +131,6 @@ struct gp_own_steps gp_steps_from_ranges(const struct gp_source *source, const g
                                  (struct gp_interval){edges_ns.items[i - 1], edges_ns.items[i]}))
                 GP_PUSH(own.numbers) = numbers.items[i];
         own.passes = count_passes(&labels, name);
-        size_t update = find_label(&labels, GP_MEANS_UPDATE);
         own.confirmed =
             update && !outnumbers(&labels, name, update) && !outnumbers(&labels, update, name);
         free(edges_ns.items);

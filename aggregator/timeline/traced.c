@@ -67,6 +67,7 @@ static void add_windows(const struct gp_source *source, gp_intervals own, gp_int
 static void widen(const struct gp_source *source, const struct gp_frame *frame, size_t step,
                   struct gp_interval *hole)
 {
+    int64_t latest_ns = GP_MAX(frame->sealed_ns, gp_wall_map_gap(&source->wall, step).end_ns);
     struct gp_work *all = gp_batch_read(frame);
     for (const struct gp_work *work = all; all && work < all + frame->records; work++) {
         struct gp_interval raw = {work->start_ns, work->end_ns};
@@ -76,7 +77,7 @@ static void widen(const struct gp_source *source, const struct gp_frame *frame, 
              gp_wall_map_convert(&source->wall, frame->sealed_ns, &raw.start_ns, &raw.end_ns)))
             continue;
         if (!gp_wall_map_straddle(&source->wall, step, &raw) || raw.start_ns < source->start_ns ||
-            raw.end_ns > GP_MAX(frame->sealed_ns, gp_wall_map_gap(&source->wall, step).end_ns))
+            raw.end_ns > latest_ns)
             continue;
         gp_interval_widen(hole, raw);
     }
