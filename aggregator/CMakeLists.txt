@@ -5,8 +5,8 @@ add_library(gp_aggregator STATIC
     timeline/members.c timeline/run.c timeline/source.c timeline/terms.c timeline/wall_map.c
     timeline/attempts.c timeline/world.c
     timeline/intervals.c timeline/labels.c timeline/scopes.c timeline/traced.c timeline/words.c
-    steps/beats.c steps/cover.c steps/marked.c steps/period.c steps/rhythm.c steps/steps.c
-    steps/updates.c
+    steps/beats.c steps/cover.c steps/marked.c steps/own.c steps/period.c steps/rhythm.c
+    steps/steps.c steps/updates.c
     analysis/attribution.c analysis/coverage.c analysis/pattern.c analysis/phases.c
     analysis/step_times.c analysis/windows.c analysis/worker.c
     analysis/bandwidth.c analysis/collectives.c analysis/exchanges.c analysis/findings.c

@@ -24,6 +24,10 @@ struct gp_own_steps {
     int64_t overruled;  /* the name id of ranges that were called steps and are not; or 0 */
 };
 
+/* From its ranges, unless it has none or its optimizer overrules them; else from its rhythm. */
+struct gp_own_steps gp_own_steps_find(const struct gp_source *source, const gp_intervals *traced);
+void gp_own_steps_free(struct gp_own_steps *own);
+
 /* marked.c */
 struct gp_own_steps gp_steps_from_ranges(const struct gp_source *source,
                                          const gp_intervals *traced);

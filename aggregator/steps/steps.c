@@ -16,42 +16,6 @@
 
 #define NOTABLE_CUT_SHARE 0.05
 
-static void free_own(struct gp_own_steps *own)
-{
-    free(own->steps.items);
-    free(own->numbers.items);
-}
-
-/* Ranges are around passes, or around an evaluation's batches, if many of them update nothing. */
-static bool overrules(const struct gp_own_steps *rhythm, const gp_intervals *ranges)
-{
-    const struct gp_interval *last = NULL;
-    size_t updating = 0;
-    GP_EACH (step, rhythm->steps) {
-        const struct gp_interval *range = gp_intervals_find(ranges, step->end_ns - 1);
-        updating += range && range != last;
-        last = range;
-    }
-    return rhythm->basis == GP_STEPS_OPTIMIZER && rhythm->steps.count &&
-           3 * (updating + 1) <= 2 * ranges->count; /* the first update may end no whole step */
-}
-
-static struct gp_own_steps find_own(const struct gp_source *source, const gp_intervals *traced)
-{
-    struct gp_own_steps marked = gp_steps_from_ranges(source, traced);
-    if (marked.steps.count && marked.confirmed)
-        return marked;
-    struct gp_own_steps rhythm = gp_steps_from_rhythm(source, traced);
-    if (marked.steps.count && !overrules(&rhythm, &marked.steps)) {
-        free_own(&rhythm);
-        return marked;
-    }
-    rhythm.overruled = marked.steps.count ? marked.range : 0;
-    rhythm.basis = rhythm.steps.count ? rhythm.basis : GP_STEPS_NONE;
-    free_own(&marked);
-    return rhythm;
-}
-
 /* Of those with the surest basis, the first with the median count. */
 static void choose_leader(struct gp_steps *steps)
 {
@@ -237,7 +201,7 @@ void gp_steps_find(struct gp_steps *steps, const struct gp_run *run, gp_strings 
     steps->by_source = gp_alloc(steps->source_count, sizeof *steps->by_source);
 #pragma omp parallel for schedule(dynamic)
     for (size_t i = 0; i < steps->source_count; i++)
-        steps->by_source[i] = find_own(&run->sources.items[i], &run->traced);
+        steps->by_source[i] = gp_own_steps_find(&run->sources.items[i], &run->traced);
     choose_leader(steps);
     if (!steps->count)
         return;
@@ -252,7 +216,7 @@ void gp_steps_find(struct gp_steps *steps, const struct gp_run *run, gp_strings 
 void gp_steps_free(struct gp_steps *steps)
 {
     for (size_t i = 0; i < steps->source_count; i++)
-        free_own(&steps->by_source[i]);
+        gp_own_steps_free(&steps->by_source[i]);
     free(steps->by_source);
     free(steps->times_ns);
 }
