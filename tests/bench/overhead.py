@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures what a package's gpuprof costs on a real GPU, beside bare CUPTI and other profilers.
 
-Needs nvcc, PyTorch, psutil, Nsight Systems and 80 GB on the GPU. Prints a table and verdicts for
+Needs nvcc, PyTorch, psutil, Nsight Systems and an H200's memory. Prints a table and verdicts for
 each workload as it ends, and exits 1 if a target is surely missed or a measurement failed.
 OUT/results.json has every turn. Only the soak may run beside other jobs.
 """
@@ -54,7 +54,7 @@ def parse_options():
     add("--tools", nargs="+", choices=crew.TOOLS, default=crew.TOOLS, help="untraced is implied")
     add("--processes", type=int, help="for each tool with a close target; the others get half")
     add("--seconds", type=float, help="of turns, for each workload")
-    add("--batch", type=int, default=16, help="sequences in a GPU-bound step (16)")
+    add("--batch", type=int, default=32, help="sequences in a GPU-bound step (32)")
     options = machine.parse_options(parser)
     options.tools = [tool for tool in crew.TOOLS if tool in ("untraced", *options.tools)]
     return options
