@@ -11,9 +11,7 @@ add_library(gp_aggregator STATIC
     analysis/step_times.c analysis/windows.c analysis/worker.c
     analysis/bandwidth.c analysis/collectives.c analysis/exchanges.c analysis/findings.c
     analysis/meeting.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
-    analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/work.c
-    output/grid.c output/json.c output/packets.c output/perfetto.c output/text.c output/tracks.c)
-gp_add_protobuf(gp_aggregator output/perfetto.proto)
+    analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/work.c)
 target_link_libraries(gp_aggregator
     PUBLIC gp_proto
     PRIVATE PkgConfig::YAJL Threads::Threads stdc++) # the last for its demangler
@@ -23,8 +21,11 @@ else()
     target_compile_options(gp_aggregator PRIVATE -Wno-unknown-pragmas)
 endif()
 
+add_subdirectory(output)
+
 add_executable(gpuprof
-    cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/report.c cli/selection.c)
-target_link_libraries(gpuprof PRIVATE gp_aggregator)
+    cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/open.c cli/report.c
+    cli/selection.c)
+target_link_libraries(gpuprof PRIVATE gp_output)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuprof RUNTIME DESTINATION bin)

@@ -60,23 +60,31 @@ static struct gp_table tabulate_run(const struct gp_profile *profile)
     return t;
 }
 
-static struct gp_table (*const analyses[GP_TABLE_COUNT])(const struct gp_profile *) = {
-    [GP_TABLE_RUN] = tabulate_run,
-    [GP_TABLE_RANKS] = gp_ranks_tabulate,
-    [GP_TABLE_IMBALANCE] = gp_imbalance_tabulate,
-    [GP_TABLE_STRAGGLERS] = gp_stragglers_tabulate,
-    [GP_TABLE_COLLECTIVES] = gp_bandwidth_tabulate,
-    [GP_TABLE_KERNELS] = gp_kernels_tabulate,
-    [GP_TABLE_COPIES] = gp_copies_tabulate,
-    [GP_TABLE_STEPS] = gp_steps_tabulate,
-    [GP_TABLE_EACH_STEP] = gp_each_step_tabulate,
-    [GP_TABLE_OUTLIERS] = gp_outliers_tabulate,
-    [GP_TABLE_CHANGES] = gp_changes_tabulate,
-    [GP_TABLE_WINDOWS] = gp_windows_tabulate,
-    [GP_TABLE_TALLIES] = gp_tallies_tabulate,
-    [GP_TABLE_PHASES] = gp_phases_tabulate,
-    [GP_TABLE_OPERATORS] = gp_operators_tabulate,
+static const struct {
+    const char *name;
+    struct gp_table (*tabulate)(const struct gp_profile *);
+} analyses[GP_TABLE_COUNT] = {
+    [GP_TABLE_RUN] = {"run", tabulate_run},
+    [GP_TABLE_RANKS] = {"ranks", gp_ranks_tabulate},
+    [GP_TABLE_IMBALANCE] = {"imbalance", gp_imbalance_tabulate},
+    [GP_TABLE_STRAGGLERS] = {"imbalance.stragglers", gp_stragglers_tabulate},
+    [GP_TABLE_COLLECTIVES] = {"collectives", gp_bandwidth_tabulate},
+    [GP_TABLE_KERNELS] = {"kernels", gp_kernels_tabulate},
+    [GP_TABLE_COPIES] = {"copies", gp_copies_tabulate},
+    [GP_TABLE_STEPS] = {"steps", gp_steps_tabulate},
+    [GP_TABLE_EACH_STEP] = {"steps.each", gp_each_step_tabulate},
+    [GP_TABLE_OUTLIERS] = {"steps.outliers", gp_outliers_tabulate},
+    [GP_TABLE_CHANGES] = {"steps.changes", gp_changes_tabulate},
+    [GP_TABLE_WINDOWS] = {"windows", gp_windows_tabulate},
+    [GP_TABLE_TALLIES] = {"tallies", gp_tallies_tabulate},
+    [GP_TABLE_PHASES] = {"phases", gp_phases_tabulate},
+    [GP_TABLE_OPERATORS] = {"operators", gp_operators_tabulate},
 };
+
+const char *gp_report_borrow_table_name(enum gp_table_id id)
+{
+    return analyses[id].name;
+}
 
 void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
 {
@@ -84,7 +92,7 @@ void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
     gp_profile_take(&profile, cover);
     *report = (struct gp_report){0};
     for (size_t i = 0; i < GP_TABLE_COUNT; i++)
-        report->tables[i] = analyses[i](&profile);
+        report->tables[i] = analyses[i].tabulate(&profile);
     gp_findings_write(report, &profile);
     GP_EACH (warning, cover->run->warnings)
         gp_strings_add(&report->warnings, "%s", *warning);

@@ -24,6 +24,10 @@ enum gp_table_id {
     GP_TABLE_COUNT,
 };
 
+/* The table's key in the JSON report, such as "kernels" or "steps.each"; "run" for the top level.
+ */
+const char *gp_report_borrow_table_name(enum gp_table_id id);
+
 struct gp_report {
     struct gp_table tables[GP_TABLE_COUNT];
     gp_strings findings; /* the sentences that open it */

@@ -62,8 +62,8 @@ bool gp_command_export(int argc, char **argv, struct gp_error *err)
     if (strcmp(format, "perfetto") != 0)
         return gp_misuse(err, "--format: '%s' is not a format; there is: perfetto", format);
     struct gp_run *run = NULL;
-    bool ok =
-        gp_run_open(folder, &options, &run, err) && write_selection(run, ranks, request, path, err);
+    bool ok = gp_command_open_run(folder, &options, &run, err) &&
+              write_selection(run, ranks, request, path, err);
     gp_run_free(run);
     return ok;
 }

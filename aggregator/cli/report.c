@@ -29,7 +29,7 @@ bool gp_command_report(int argc, char **argv, struct gp_error *err)
         !gp_selection_parse_steps(steps, &request, err))
         return false;
     options.at_once = summary;
-    if (!gp_run_open(folder, &options, &run, err))
+    if (!gp_command_open_run(folder, &options, &run, err))
         return false;
     struct gp_cover cover;
     bool ok = gp_cover_choose(&cover, run, request, err);
