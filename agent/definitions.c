@@ -1,5 +1,6 @@
 #include "agent/definitions.h"
 
+#include "proto/define.h"
 #include "proto/wire.h"
 
 enum {
@@ -14,23 +15,12 @@ void gp_definitions_free(struct gp_definitions *definitions)
     gp_map_clear(&definitions->shapes);
 }
 
-/* Adds a message that holds `item` as the only entry of a list. */
-#define ADD(definitions, list, item)                                                               \
-    do {                                                                                           \
-        Gp__Definitions message = GP__DEFINITIONS__INIT;                                           \
-        message.n_##list = 1;                                                                      \
-        message.list = (__typeof__(*message.list)[]){item};                                        \
-        gp_message_append(&(definitions)->packed, &message.base);                                  \
-    } while (0)
-
 void gp_definitions_identify(struct gp_definitions *definitions, Gp__Identity *identity,
                              const gp_strings *notices)
 {
-    Gp__Definitions introduction = GP__DEFINITIONS__INIT;
-    introduction.identity = identity;
-    gp_message_append(&definitions->packed, &introduction.base);
+    gp_define_identity(&definitions->packed, identity);
     GP_EACH (notice, *notices)
-        ADD(definitions, notices, gp_wire_text(*notice));
+        GP_DEFINE(&definitions->packed, notices, gp_wire_text(*notice));
 }
 
 #define FIELD_TEXT(field) gp_wire_bytes(field, strnlen(field, sizeof(field)))
@@ -49,7 +39,7 @@ static void add_device(struct gp_definitions *definitions, uint32_t index,
     device.name = FIELD_TEXT(given->name);
     device.uuid = FIELD_TEXT(given->uuid);
     device.pci_address = FIELD_TEXT(given->pci_address);
-    ADD(definitions, devices, &device);
+    GP_DEFINE(&definitions->packed, devices, &device);
 }
 
 static void add_communicator(struct gp_definitions *definitions, uint32_t id,
@@ -63,7 +53,7 @@ static void add_communicator(struct gp_definitions *definitions, uint32_t id,
     communicator.rank = given->rank;
     communicator.nodes = given->nodes;
     communicator.name = FIELD_TEXT(given->name);
-    ADD(definitions, communicators, &communicator);
+    GP_DEFINE(&definitions->packed, communicators, &communicator);
 }
 
 static void add(struct gp_definitions *definitions, const struct gp_ring_definition *head,
@@ -74,10 +64,10 @@ static void add(struct gp_definitions *definitions, const struct gp_ring_definit
     name.text = gp_wire_bytes(payload->text, head->payload_bytes);
     switch (head->kind) {
     case GP_DEFINE_NAME:
-        ADD(definitions, names, &name);
+        GP_DEFINE(&definitions->packed, names, &name);
         break;
     case GP_DEFINE_NOTICE:
-        ADD(definitions, notices, name.text);
+        GP_DEFINE(&definitions->packed, notices, name.text);
         gp_strings_add(&definitions->notices, "%.*s", (int)head->payload_bytes, payload->text);
         break;
     case GP_DEFINE_DEVICE:
@@ -107,18 +97,7 @@ uint32_t gp_definitions_shape(struct gp_definitions *definitions, const struct g
     uint32_t *id = gp_map_get(&definitions->shapes, given, sizeof *given, sizeof *id);
     if (*id)
         return *id;
-    Gp__Shape shape = GP__SHAPE__INIT;
-    shape.id = *id = ++definitions->last_shape;
-    shape.kind = given->kind;
-    shape.name = given->name;
-    shape.device = given->device;
-    shape.stream = given->stream;
-    shape.n_grid = shape.n_block = given->kind == GP_WORK_KERNEL ? GP_COUNT(given->grid) : 0;
-    shape.grid = (uint32_t *)given->grid;
-    shape.block = (uint32_t *)given->block;
-    shape.link = given->link;
-    shape.pageable = given->pageable != 0;
-    shape.peer_device = given->peer_device;
-    ADD(definitions, shapes, &shape);
-    return shape.id;
+    *id = ++definitions->last_shape;
+    gp_define_shape(&definitions->packed, *id, given, 0);
+    return *id;
 }

@@ -1,6 +1,8 @@
 add_library(gp_aggregator STATIC
     collect/collector.c collect/echo.c collect/listener.c collect/roster.c collect/store.c
-    import/spool.c
+    import/alignment.c import/describe.c import/fields.c import/glossary.c import/groups.c
+    import/harvest.c import/join.c import/lineup.c import/pairing.c import/part.c import/reader.c
+    import/scanner.c import/spool.c import/stash.c import/traces.c import/walker.c import/writer.c
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
     timeline/members.c timeline/run.c timeline/source.c timeline/terms.c timeline/wall_map.c
     timeline/attempts.c timeline/world.c
@@ -14,7 +16,7 @@ add_library(gp_aggregator STATIC
     analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/work.c)
 target_link_libraries(gp_aggregator
     PUBLIC gp_proto
-    PRIVATE PkgConfig::YAJL Threads::Threads stdc++) # the last for its demangler
+    PRIVATE PkgConfig::YAJL ZLIB::ZLIB Threads::Threads stdc++) # the last for its demangler
 if(OpenMP_C_FOUND)
     target_link_libraries(gp_aggregator PRIVATE OpenMP::OpenMP_C)
 else()

@@ -95,3 +95,10 @@ double gp_numbers_median(gp_numbers *numbers)
     size_t low = (numbers->count - 1) / 2, high = numbers->count / 2;
     return ((double)numbers->items[low] + (double)numbers->items[high]) / 2;
 }
+
+int64_t gp_numbers_median_of_others(const gp_numbers *sorted, int64_t own)
+{
+    size_t low = (sorted->count - 2) / 2, high = (sorted->count - 1) / 2;
+    int64_t low_value = sorted->items[low + (sorted->items[low] >= own)];
+    return low_value + (sorted->items[high + (sorted->items[high] >= own)] - low_value) / 2;
+}

@@ -51,5 +51,7 @@ void gp_strings_free(gp_strings *strings);
 void gp_numbers_sort(gp_numbers *numbers);
 /* Sorts the numbers. The median of none is 0. */
 double gp_numbers_median(gp_numbers *numbers);
+/* The median of all but one, whose value is given, of at least two sorted numbers. */
+int64_t gp_numbers_median_of_others(const gp_numbers *sorted, int64_t own);
 
 #endif

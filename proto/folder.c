@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "proto/file.h"
@@ -26,6 +27,48 @@ bool gp_folder_create(const char *folder, uint64_t reference, struct gp_error *e
     free(manifest);
     free(sources);
     return ok;
+}
+
+static bool write_source(const char *folder, const struct gp_source_image *source,
+                         struct gp_error *err)
+{
+    char *path = gp_folder_source_path(folder, source->id);
+    bool ok = gp_file_append(path, source->frames.items, source->frames.count, err);
+    free(path);
+    return ok;
+}
+
+/* The manifest comes last, so that a folder that lacks a source is never taken for a run. */
+bool gp_folder_write(const char *folder, const gp_source_images *sources, struct gp_error *err)
+{
+    bool existed = access(folder, F_OK) == 0;
+    char *inner = gp_format("%s/" GP_FOLDER_SOURCES, folder);
+    bool ok = gp_file_make_folder(folder, err) &&
+              (mkdir(inner, 0777) == 0 ||
+               gp_fail(err, "cannot make the folder %s: %s", inner, strerror(errno)));
+    free(inner);
+    if (!ok)
+        return false;
+    GP_EACH (source, *sources)
+        ok = ok && write_source(folder, source, err);
+    if (ok && gp_folder_create(folder, 0, err))
+        return true;
+    GP_EACH (source, *sources) {
+        char *path = gp_folder_source_path(folder, source->id);
+        remove(path);
+        free(path);
+    }
+    gp_folder_remove(folder, GP_FOLDER_SOURCES);
+    if (!existed)
+        rmdir(folder);
+    return false;
+}
+
+void gp_source_images_free(gp_source_images *sources)
+{
+    GP_EACH (source, *sources)
+        free(source->frames.items);
+    free(sources->items);
 }
 
 static uint64_t field_of(const char *text, const char *field, int base)

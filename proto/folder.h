@@ -18,6 +18,18 @@ enum {
 /* The claim of an aggregator that was started by hand, which any job may join. */
 #define GP_FOLDER_ANY_JOB "any"
 
+/* What a source's file would hold. */
+struct gp_source_image {
+    uint64_t id;
+    gp_bytes frames;
+};
+typedef GP_ARRAY(struct gp_source_image) gp_source_images;
+
+/* Makes a new or empty folder a run of these sources, or leaves it as it was. */
+GP_NODISCARD bool gp_folder_write(const char *folder, const gp_source_images *sources,
+                                  struct gp_error *err);
+void gp_source_images_free(gp_source_images *sources);
+
 /* Makes the folder a run. `reference` names the run's clock; a spool gives 0. */
 GP_NODISCARD bool gp_folder_create(const char *folder, uint64_t reference, struct gp_error *err);
 

@@ -60,6 +60,13 @@ enum gp_call_flag {
     GP_CALL_UNORDERED = 2, /* its sequence number is unknown, so it cannot be matched */
     GP_CALL_REPLAYED = 4,  /* run by a CUDA graph; a collective's tag is its place in its kernel */
     GP_CALL_SHARE = 8,     /* its bytes are one member's, to be multiplied by the members */
+    GP_CALL_UNSIZED = 16,  /* its bytes are unknown */
+};
+
+/* What an imported trace did not say of a copy or memset. */
+enum gp_shape_unknown {
+    GP_UNKNOWN_BYTES = 1,
+    GP_UNKNOWN_PINNING = 2,
 };
 
 enum gp_range_kind {
@@ -67,6 +74,12 @@ enum gp_range_kind {
     GP_RANGE_FREE,       /* started and ended, on any threads */
     GP_RANGE_MARK,
 };
+
+/* In the texts of ranges: what comes between an operator and the shapes of its inputs, what
+ * torch.profiler calls a step, and the domain of imported operators. */
+#define GP_RANGE_SIZES ", sizes = "
+#define GP_RANGE_PROFILER_STEP "ProfilerStep#"
+#define GP_RANGE_OPERATORS "PyTorch"
 
 /* What launches of one kind have in common. It has no padding, so it can be hashed whole. */
 struct gp_shape {

@@ -97,11 +97,11 @@ struct gp_table gp_operators_tabulate(const struct gp_profile *profile)
     struct gp_table t = gp_table_new(columns);
     rows all = sort_rows(&profile->attribution.operators);
     GP_EACH (row, all) {
-        const char *text = (*row)->name, *sizes = strstr(text, GP_LABEL_SIZES);
+        const char *text = (*row)->name, *sizes = strstr(text, GP_RANGE_SIZES);
         char *name = gp_format("%.*s", (int)(sizes ? (size_t)(sizes - text) : strlen(text)), text);
         gp_table_add_row(&t);
         gp_table_set_text(&t, "name", name);
-        gp_table_set_text(&t, "shapes", sizes ? sizes + strlen(GP_LABEL_SIZES) : NULL);
+        gp_table_set_text(&t, "shapes", sizes ? sizes + strlen(GP_RANGE_SIZES) : NULL);
         set_work(&t, profile, *row);
         free(name);
     }

@@ -96,7 +96,7 @@ void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
     gp_findings_write(report, &profile);
     GP_EACH (warning, cover->run->warnings)
         gp_strings_add(&report->warnings, "%s", *warning);
-    gp_omissions_warn(&profile.omissions, &report->warnings);
+    gp_omissions_warn(&profile.omissions, cover->run->imported, &report->warnings);
     gp_ledger_warn(&profile.ledger, &report->warnings);
     gp_profile_free(&profile);
 }

@@ -44,15 +44,6 @@ static void add_worker(struct suspect *suspect, const struct gp_worker *worker)
     suspect->times_last += worker->times_last;
 }
 
-/* The median of all but one, whose value is given, of at least two sorted numbers. */
-static int64_t median_of_others(const gp_numbers *sorted, int64_t own)
-{
-    size_t low = (sorted->count - 2) / 2, high = (sorted->count - 1) / 2;
-    return (sorted->items[low + (sorted->items[low] >= own)] +
-            sorted->items[high + (sorted->items[high] >= own)]) /
-           2;
-}
-
 /* Hosts may differ in size, so they are compared per worker. */
 static void judge(suspects *all, const struct gp_profile *profile)
 {
@@ -73,13 +64,13 @@ static void judge(suspects *all, const struct gp_profile *profile)
         int64_t factor = suspect->worst->source->is_sharing ? STANDS_OUT_WHEN_SHARING : STANDS_OUT;
         suspect->named =
             (double)suspect->certain_ns > GP_STRAGGLER_SHARE * (double)profile->covered_ns &&
-            (share > factor * median_of_others(&shares, share) ||
-             factor * wait < median_of_others(&waits, wait));
+            (share > factor * gp_numbers_median_of_others(&shares, share) ||
+             factor * wait < gp_numbers_median_of_others(&waits, wait));
         /* Excusing turns can take the others' shares to nothing, and anything stands out from that.
          */
         int64_t raw = suspect->caused_ns / suspect->workers;
         if (suspect->worst->source->gpu_sharers)
-            suspect->named &= raw > STANDS_OUT * median_of_others(&raw_shares, raw);
+            suspect->named &= raw > STANDS_OUT * gp_numbers_median_of_others(&raw_shares, raw);
     }
     free(shares.items);
     free(raw_shares.items);

@@ -28,7 +28,10 @@ GP_NODISCARD bool gp_command_doctor(int argc, char **argv, struct gp_error *err)
 GP_NODISCARD bool gp_command_parse_run(const struct gp_command_line *line, int argc, char **argv,
                                        const char **folder, struct gp_error *err);
 
-/* Opens what the user named as RUN. */
+/* Whether it is a run folder or a spool, and so no trace or folder of traces. */
+bool gp_command_is_run(const char *path);
+
+/* Opens either. */
 GP_NODISCARD bool gp_command_open_run(const char *path, const struct gp_run_options *options,
                                       struct gp_run **out, struct gp_error *err);
 

@@ -13,7 +13,8 @@ static const struct command {
     {"report", "say where the time went, who was late, and how fast collectives ran",
      gp_command_report},
     {"export", "write one timeline of all ranks, for Perfetto", gp_command_export},
-    {"import", "add the spools that agents left to a run", gp_command_import},
+    {"import", "make a run of PyTorch Profiler traces, or of the spools that agents left",
+     gp_command_import},
     {"collect", "start the aggregator by hand, for hosts that share no folder", gp_command_collect},
     {"doctor", "say what can be traced here, and how to mend the rest", gp_command_doctor},
 };
@@ -21,7 +22,7 @@ static const struct command {
 static void print_help(FILE *out)
 {
     fputs("Usage: gpuprof COMMAND [ARG...]\n\n"
-          "Reads the runs that gpuprof-agent records:\n\n"
+          "Reads the runs that gpuprof-agent records, and PyTorch Profiler's traces:\n\n"
           "  mpirun -np 8 gpuprof-agent -o RUN ./train\n"
           "  gpuprof report RUN\n\n",
           out);
@@ -37,8 +38,8 @@ bool gp_command_parse_run(const struct gp_command_line *line, int argc, char **a
     if (!gp_options_parse(line, argc, argv, &first, err))
         return false;
     if (argc - first != 1)
-        return gp_misuse(err, "name one run folder, not %d; see %s --help", argc - first,
-                         line->name);
+        return gp_misuse(err, "name one run, trace or folder of traces, not %d; see %s --help",
+                         argc - first, line->name);
     *folder = argv[first];
     return true;
 }

@@ -263,7 +263,7 @@ size_t gp_output_perfetto(FILE *out, const struct gp_export *what, gp_strings *w
         gp_tracks_free(&x.tracks);
         free(x.flows.items);
     }
-    gp_omissions_warn(&omissions, warnings);
+    gp_omissions_warn(&omissions, what->run->imported, warnings);
     gp_packets_free(&packets);
     return packets.slices;
 }

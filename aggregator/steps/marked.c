@@ -18,13 +18,20 @@ static bool is_better(const struct gp_label *label, const struct gp_label *other
     return label == (is_corner ? common : rare);
 }
 
+/* A trace may well be of one step. */
+static bool is_profiler_step(const struct gp_labels *labels, size_t name)
+{
+    const char *text = gp_source_borrow_name(labels->source, (int64_t)name);
+    return labels->source->imported && text && strcmp(text, GP_RANGE_PROFILER_STEP) == 0;
+}
+
 /* The best of the labels that mean this; 0 if there is none. */
 static size_t find_label(const struct gp_labels *labels, enum gp_label_meaning meaning)
 {
     const struct gp_label *all = labels->by_name;
     size_t best = 0;
     for (size_t id = 1; id < labels->source->names.count; id++)
-        if (all[id].meaning == meaning && all[id].count > 1 &&
+        if (all[id].meaning == meaning && (all[id].count > 1 || is_profiler_step(labels, id)) &&
             (!best || is_better(&all[id], &all[best])))
             best = id;
     return best;
@@ -57,7 +64,8 @@ static int64_t first_forward(const struct gp_labels *labels)
 
 /* On the host: when the first step began, or INT64_MIN if that is unknown, and when each one ended.
  */
-static gp_numbers read_edges(const struct gp_labels *labels, size_t name, gp_numbers *numbers)
+static gp_numbers read_edges(const struct gp_labels *labels, size_t name,
+                             const gp_intervals *traced, gp_numbers *numbers)
 {
     gp_numbers edges_ns = {0};
     const struct gp_label *label = &labels->by_name[name];
@@ -70,6 +78,12 @@ static gp_numbers read_edges(const struct gp_labels *labels, size_t name, gp_num
         /* One that begins inside the last is another thread's part of the same step. */
         if (range.name != (int64_t)name || range.start_ns < edges_ns.items[edges_ns.count - 1])
             continue;
+        /* Each cycle of torch.profiler begins with a step. */
+        if (whole && labels->source->imported &&
+            !gp_intervals_hold(traced, edges_ns.items[edges_ns.count - 1], range.start_ns)) {
+            GP_PUSH(edges_ns) = range.start_ns;
+            GP_PUSH(*numbers) = 0;
+        }
         GP_PUSH(edges_ns) = range.end_ns;
         GP_PUSH(*numbers) = label->marks ? 0 : range.number; /* a mark may open the next step */
     }
@@ -123,7 +137,7 @@ struct gp_own_steps gp_steps_from_ranges(const struct gp_source *source, const g
     size_t name = labels.by_name ? choose_label(&labels, update) : 0;
     struct gp_own_steps own = {GP_STEPS_RANGES, .range = (int64_t)name};
     if (name) {
-        gp_numbers numbers = {0}, edges_ns = read_edges(&labels, name, &numbers);
+        gp_numbers numbers = {0}, edges_ns = read_edges(&labels, name, traced, &numbers);
         follow_work(source, &edges_ns);
         for (size_t i = 1; i < edges_ns.count; i++)
             if (edges_ns.items[i - 1] != INT64_MIN &&

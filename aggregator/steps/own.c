@@ -1,5 +1,7 @@
 #include "aggregator/steps/own.h"
 
+#include "aggregator/timeline/cursor.h"
+
 void gp_own_steps_free(struct gp_own_steps *own)
 {
     free(own->steps.items);
@@ -20,6 +22,27 @@ static bool overrules(const struct gp_own_steps *rhythm, const gp_intervals *ran
            3 * (updating + 1) <= 2 * ranges->count; /* the first update may end no whole step */
 }
 
+/* A trace is short, and may be of one pass, in which only layers repeat. A trace of a loop ends
+ * with the loop, whereas layers are followed by kernels that none of them has. */
+static bool are_layers(const struct gp_source *source, const struct gp_own_steps *rhythm)
+{
+    if (!source->imported || !rhythm->steps.count || rhythm->basis >= GP_STEPS_OPTIMIZER)
+        return false;
+    int64_t end_ns = rhythm->steps.items[rhythm->steps.count - 1].end_ns;
+    bool *seen = gp_alloc(source->shapes.count, sizeof *seen), has_head = false;
+    struct gp_cursor *cursor = gp_cursor_new(source, NULL);
+    for (struct gp_event event; !has_head && gp_cursor_next(cursor, &event);) {
+        if (!event.shape || event.activity != GP_COMPUTE)
+            continue;
+        bool *known = &seen[event.shape - source->shapes.items];
+        has_head = !*known && event.start_ns >= end_ns;
+        *known = true;
+    }
+    gp_cursor_free(cursor, NULL);
+    free(seen);
+    return has_head;
+}
+
 struct gp_own_steps gp_own_steps_find(const struct gp_source *source, const gp_intervals *traced)
 {
     struct gp_own_steps marked = gp_steps_from_ranges(source, traced);
@@ -30,6 +53,8 @@ struct gp_own_steps gp_own_steps_find(const struct gp_source *source, const gp_i
         gp_own_steps_free(&rhythm);
         return marked;
     }
+    if (are_layers(source, &rhythm))
+        rhythm.steps.count = 0;
     rhythm.overruled = marked.steps.count ? marked.range : 0;
     rhythm.basis = rhythm.steps.count ? rhythm.basis : GP_STEPS_NONE;
     gp_own_steps_free(&marked);

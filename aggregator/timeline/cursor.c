@@ -280,6 +280,7 @@ static struct gp_event from_work(struct gp_cursor *cursor, const struct gp_work 
         .thread = work->thread,
         .shape = shape,
         .bytes = work->bytes,
+        .correlation = work->correlation,
         .activity = cursor->operations.count ? GP_COMMUNICATION : shape->activity,
     };
 }
@@ -334,7 +335,7 @@ bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range)
     return true;
 }
 
-void gp_omissions_warn(const struct gp_omissions *omissions, gp_strings *warnings)
+void gp_omissions_warn(const struct gp_omissions *omissions, bool imported, gp_strings *warnings)
 {
     if (omissions->invalid)
         gp_strings_add(warnings,
@@ -347,11 +348,12 @@ void gp_omissions_warn(const struct gp_omissions *omissions, gp_strings *warning
                        "record was lost, or it had not finished when the recording ended",
                        omissions->orphan_operations);
     if (omissions->anonymous_kernels)
-        gp_strings_add(
-            warnings,
-            "%" PRIu64 " communication kernels are tied to no collective, so they count "
-            "towards overlap, load balance and steps, but have no wait, size or "
-            "bandwidth, and reveal no straggler. Only NCCL 2.24 and later describe their "
-            "kernels, and docs/limits.md lists the few that they do not",
-            omissions->anonymous_kernels);
+        gp_strings_add(warnings,
+                       "%" PRIu64 " communication kernels are tied to no collective, so they count "
+                       "towards overlap, load balance and steps, but have no wait, size or "
+                       "bandwidth, and reveal no straggler. %s",
+                       omissions->anonymous_kernels,
+                       imported ? "The trace does not say what they carried, or among whom"
+                                : "Only NCCL 2.24 and later describe their kernels, and "
+                                  "docs/limits.md lists the few that they do not");
 }

@@ -14,6 +14,7 @@ struct gp_event {
     const struct gp_known_shape *shape; /* GPU work has this, */
     const struct gp_call *call;         /* and an MPI call this */
     int64_t bytes;
+    int64_t correlation; /* of GPU work; it rises with the order of launches */
     enum gp_activity activity;
 
     /* The collectives and messages that it carried out. Their ops and communicators are known. */
@@ -47,6 +48,6 @@ bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event);
 bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range);
 
 /* Adds a warning for each kind of omission that there was. */
-void gp_omissions_warn(const struct gp_omissions *omissions, gp_strings *warnings);
+void gp_omissions_warn(const struct gp_omissions *omissions, bool imported, gp_strings *warnings);
 
 #endif

@@ -44,6 +44,7 @@ static void identify(struct gp_source *source, const Gp__Identity *identity)
 {
     source->identified = true;
     source->simulated = identity->simulated;
+    source->imported = identity->imported;
     source->windowed = identity->windowed;
     source->work_per_step = GP_MAX(0, identity->work_per_step);
     source->host = text_of(identity->host);
@@ -62,6 +63,7 @@ static void add_shape(struct gp_source *source, const Gp__Shape *given)
     if (given->kind < GP_WORK_KERNEL || given->kind > GP_WORK_MEMSET ||
         !MAKE_ROOM(source->shapes, given->id))
         return;
+    source->shapes.items[given->id].unknowns = given->unknowns;
     struct gp_shape *shape = &source->shapes.items[given->id].shape;
     *shape = (struct gp_shape){
         .kind = given->kind,
@@ -105,16 +107,16 @@ static void add_window(struct gp_source *source, const Gp__Window *given)
         *window = (struct gp_interval){given->start_ns, given->end_ns ? given->end_ns : INT64_MAX};
 }
 
-static void add_notice(struct gp_source *source, ProtobufCBinaryData given)
+static void add_notice(gp_strings *notices, ProtobufCBinaryData given)
 {
     char *text = gp_text_clean_bytes(given.data, given.len);
     bool known = false;
-    GP_EACH (notice, source->notices)
+    GP_EACH (notice, *notices)
         known |= strcmp(*notice, text) == 0;
     if (known)
         free(text);
     else
-        GP_PUSH(source->notices) = text;
+        GP_PUSH(*notices) = text;
 }
 
 void gp_dictionary_add(struct gp_source *source, const Gp__Definitions *definitions)
@@ -140,7 +142,9 @@ void gp_dictionary_add(struct gp_source *source, const Gp__Definitions *definiti
     for (size_t i = 0; i < definitions->n_windows; i++)
         add_window(source, definitions->windows[i]);
     for (size_t i = 0; i < definitions->n_notices; i++)
-        add_notice(source, definitions->notices[i]);
+        add_notice(&source->notices, definitions->notices[i]);
+    for (size_t i = 0; i < definitions->n_remarks; i++)
+        add_notice(&source->remarks, definitions->remarks[i]);
 }
 
 static void classify(const struct gp_source *source, struct gp_known_shape *known,
@@ -191,6 +195,7 @@ void gp_dictionary_free(struct gp_source *source)
     free(source->windows.items);
     gp_strings_free(&source->names);
     gp_strings_free(&source->notices);
+    gp_strings_free(&source->remarks);
     free(source->host);
     free(source->command);
     free(source->label);

@@ -61,8 +61,11 @@ static void check_presence(struct gp_run *run)
         next = rank + 1;
     }
     warn(run, &missing, false,
-         "not in this run. If the hosts do not share the run's folder, start `gpuprof collect` and "
-         "give the agents --aggregator; if an agent left a spool, `gpuprof import` it");
+         run->imported
+             ? "no trace. Waits and bandwidths are known only in groups that have all their members"
+             : "not in this run. If the hosts do not share the run's folder, start `gpuprof "
+               "collect` and "
+               "give the agents --aggregator; if an agent left a spool, `gpuprof import` it");
     warn(run, &doubled, false, "several processes have this rank, and each is shown on its own");
 }
 
@@ -73,6 +76,9 @@ static void check_notices(struct gp_run *run)
         struct tally tally;
     };
     struct gp_map notices = {0};
+    GP_EACH (source, run->sources)
+        GP_EACH (text, source->remarks)
+            gp_strings_add(&run->warnings, "%s", *text);
     GP_EACH (source, run->sources)
         GP_EACH (text, source->notices) {
             struct notice *notice = gp_map_get(&notices, *text, strlen(*text), sizeof *notice);
@@ -154,7 +160,7 @@ void gp_health_check(struct gp_run *run)
     check_notices(run);
     check_presence(run);
     check_files(run);
-    CHECK(s->ended && !s->exited, false,
+    CHECK(s->ended && !s->exited && !s->imported, false,
           "killed, or ended without running exit handlers; the last moments may be missing");
     CHECK(!s->ended, false,
           run->live
@@ -166,8 +172,12 @@ void gp_health_check(struct gp_run *run)
     CHECK(
         s->produced - s->stored - s->dropped, true,
         "records were sent but are not in the folder, so counts are too low and gaps are not real");
-    CHECK(!s->clock.measured && run->sources.count > 1, false,
-          "no clock probes, so placed by the wall clock; waits are only as good as that clock");
+    CHECK(
+        !s->clock.measured && run->sources.count > 1, false,
+        run->imported
+            ? "in no matched allreduce, allgather or reducescatter, so the trace's clock is taken "
+              "on trust; waits are only as good as that clock"
+            : "no clock probes, so placed by the wall clock; waits are only as good as that clock");
     CHECK(s->has_gpu_work && s->wall.stretches.count > 1, false,
           "the wall clock was stepped during the run; GPU work around the step is left out");
     CHECK(!s->windowed && s->windows.count, false,

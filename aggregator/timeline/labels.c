@@ -37,7 +37,7 @@ static const struct {
     {"Backward", GP_MEANS_BACKWARD, false},
     {"DataParallel.", GP_MEANS_FORWARD, true},
     {"::", GP_MEANS_FORWARD, true},
-    {GP_LABEL_SIZES "[[", GP_MEANS_FORWARD, true},
+    {GP_RANGE_SIZES "[[", GP_MEANS_FORWARD, true},
     {"nccl:", GP_MEANS_FORWARD, true},
     {"record_param_comms", GP_MEANS_FORWARD, true},
     {"Torch-Compiled Region", GP_MEANS_FORWARD, true},
@@ -84,13 +84,19 @@ static enum gp_label_meaning pytorch_meaning(const char *name)
     return GP_MEANS_FORWARD;
 }
 
-static void classify(struct gp_label *label, const char *name, const char *domain, bool pytorch)
+static void classify(struct gp_label *label, const struct gp_source *source,
+                     const struct gp_range *range, bool pytorch)
 {
+    const char *name = gp_source_borrow_name(source, range->name);
+    const char *domain = gp_source_borrow_name(source, range->domain);
+    name = name ? name : "";
     for (size_t i = 0; domain && i < GP_COUNT(library_domains); i++)
         if (strcmp(domain, library_domains[i]) == 0)
             label->owner = GP_LABEL_LIBRARY;
-    if (label->owner == GP_LABEL_PROGRAM && is_pytorch_name(name) &&
-        (pytorch || strstr(name, "Optimizer.") == name)) {
+    bool is_operator = source->imported && domain && strcmp(domain, GP_RANGE_OPERATORS) == 0;
+    if (label->owner == GP_LABEL_PROGRAM &&
+        (is_operator ||
+         (is_pytorch_name(name) && (pytorch || strstr(name, "Optimizer.") == name)))) {
         label->owner = GP_LABEL_PYTORCH;
         label->meaning = pytorch_meaning(name);
     } else if (label->owner == GP_LABEL_PROGRAM) {
@@ -135,16 +141,15 @@ void gp_labels_read(struct gp_labels *labels, const struct gp_source *source)
     *labels = (struct gp_labels){.source = source};
     if (!source->range_batches.count)
         return;
-    bool pytorch = false;
+    bool pytorch = source->imported;
     GP_EACH (name, source->names)
         pytorch |= *name && strncmp(*name, "aten::", strlen("aten::")) == 0;
     labels->by_name = gp_alloc(source->names.count, sizeof *labels->by_name);
     struct gp_cursor *cursor = gp_cursor_new_ranges(source);
     for (struct gp_range range; gp_cursor_next_range(cursor, &range);) {
         struct gp_label *label = &labels->by_name[range.name];
-        const char *name = gp_source_borrow_name(source, range.name);
         if (!label->count)
-            classify(label, name ? name : "", gp_source_borrow_name(source, range.domain), pytorch);
+            classify(label, source, &range, pytorch);
         count(label, &range);
     }
     gp_cursor_free(cursor, NULL);
@@ -172,9 +177,10 @@ char *gp_label_text(const struct gp_source *source, int64_t name, int64_t number
 
 char *gp_label_stem(const struct gp_source *source, int64_t name)
 {
-    char *text = gp_label_text(source, name, 0), *sizes = strstr(text, GP_LABEL_SIZES "[]");
+    char *text = gp_label_text(source, name, 0), *sizes = strstr(text, GP_RANGE_SIZES "[]");
     size_t length = sizes ? (size_t)(sizes - text) : strlen(text);
-    while (length > 1 && strchr(" #_-=:", text[length - 1]))
+    bool framed = *text == '#'; /* as "## forward ##" is */
+    while (!framed && length > 1 && strchr(" #_-=:", text[length - 1]))
         length--;
     text[length] = '\0';
     return text;

@@ -4,9 +4,6 @@
 
 #include "aggregator/timeline/source.h"
 
-/* What comes between the name of an operator and the shapes of its inputs. */
-#define GP_LABEL_SIZES ", sizes = "
-
 enum gp_label_owner {
     GP_LABEL_PROGRAM,
     GP_LABEL_PYTORCH, /* an operator or one of its own labels, under emit_nvtx */

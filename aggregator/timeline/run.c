@@ -109,6 +109,28 @@ static bool name_kernels(struct gp_run *run, const char *pattern, struct gp_erro
     return true;
 }
 
+/* Frees the run on failure. */
+static bool settle(struct gp_run *run, bool loaded, const struct gp_run_options *options,
+                   struct gp_run **out, struct gp_error *err)
+{
+    if (!loaded || !choose_attempt(run, options->attempt, err) ||
+        !name_kernels(run, options->comm_kernel, err)) {
+        gp_run_free(run);
+        return false;
+    }
+    GP_EACH (source, run->sources) {
+        run->simulated |= source->simulated;
+        run->imported |= source->imported;
+    }
+    gp_members_settle(run);
+    if (!run->imported)
+        place_unmeasured(run);
+    gp_traced_find(run);
+    gp_health_check(run);
+    *out = run;
+    return true;
+}
+
 bool gp_run_open(const char *folder, const struct gp_run_options *options, struct gp_run **out,
                  struct gp_error *err)
 {
@@ -118,19 +140,17 @@ bool gp_run_open(const char *folder, const struct gp_run_options *options, struc
     struct gp_run *run = gp_alloc(1, sizeof *run);
     run->path = gp_text_clean(folder);
     run->live = is_live(folder, options->at_once);
-    if (!load_sources(run, folder, reference, err) || !choose_attempt(run, options->attempt, err) ||
-        !name_kernels(run, options->comm_kernel, err)) {
-        gp_run_free(run);
-        return false;
-    }
-    GP_EACH (source, run->sources)
-        run->simulated |= source->simulated;
-    gp_members_settle(run);
-    place_unmeasured(run);
-    gp_traced_find(run);
-    gp_health_check(run);
-    *out = run;
-    return true;
+    return settle(run, load_sources(run, folder, reference, err), options, out, err);
+}
+
+bool gp_run_adopt(const char *path, gp_source_images *sources, const struct gp_run_options *options,
+                  struct gp_run **out, struct gp_error *err)
+{
+    struct gp_run *run = gp_alloc(1, sizeof *run);
+    run->path = gp_text_clean(path);
+    GP_EACH (image, *sources)
+        gp_source_adopt(&GP_PUSH(run->sources), image, run->path);
+    return settle(run, true, options, out, err);
 }
 
 void gp_run_free(struct gp_run *run)

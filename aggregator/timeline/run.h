@@ -29,7 +29,7 @@ struct gp_run {
     struct gp_map communicators;
     int64_t world_size, attempt;
     size_t hosts;
-    bool live, simulated;
+    bool live, simulated, imported;
 
     gp_intervals traced; /* on every source. Records outside it are strays */
     gp_intervals windows;
@@ -42,6 +42,11 @@ struct gp_run {
 
 GP_NODISCARD bool gp_run_open(const char *folder, const struct gp_run_options *options,
                               struct gp_run **out, struct gp_error *err);
+
+/* Opens a run that is in no folder, and takes over its sources' frames. */
+GP_NODISCARD bool gp_run_adopt(const char *path, gp_source_images *sources,
+                               const struct gp_run_options *options, struct gp_run **out,
+                               struct gp_error *err);
 void gp_run_free(struct gp_run *run); /* accepts NULL */
 
 /* How many different hosts these sources are on. NULL entries are passed over. */

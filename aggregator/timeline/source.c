@@ -1,7 +1,6 @@
 #include "aggregator/timeline/source.h"
 
 #include "aggregator/timeline/dictionary.h"
-#include "proto/folder.h"
 
 struct loading {
     struct gp_source *source;
@@ -25,6 +24,17 @@ static void add_clock_sample(struct loading *loading, const Gp__ClockSample *sam
         return;
     GP_PUSH(loading->lows) = (struct gp_offset){sample->low_at_ns, sample->low_ns};
     GP_PUSH(loading->highs) = (struct gp_offset){sample->high_at_ns, sample->high_ns};
+}
+
+static void add_estimate(struct gp_clock_fit *clock, const Gp__ClockEstimate *given)
+{
+    size_t count = clock->knots.count;
+    if (!is_sane(given->at_ns) || !is_sane(given->offset_ns) || !is_sane(given->error_ns) ||
+        (count && given->at_ns <= clock->knots.items[count - 1].at_ns))
+        return;
+    GP_PUSH(clock->knots) = (struct gp_offset){given->at_ns, given->offset_ns};
+    clock->error_ns = GP_MAX(clock->error_ns, given->error_ns);
+    clock->measured = true;
 }
 
 static void add_tally(struct gp_source *source, const Gp__Tally *given)
@@ -52,6 +62,8 @@ static void add_status(struct loading *loading, const Gp__Status *status)
         add_clock_sample(loading, status->clock[i]);
     for (size_t i = 0; i < status->n_tallies; i++)
         add_tally(source, status->tallies[i]);
+    for (size_t i = 0; i < status->n_estimates; i++)
+        add_estimate(&source->clock, status->estimates[i]);
 }
 
 static bool add_frame(struct loading *loading, const struct gp_frame *frame)
@@ -120,32 +132,50 @@ static void add_frames(struct loading *loading)
     free(frames.items);
 }
 
-bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id, uint64_t *reference,
-                    struct gp_error *err)
+static void read_file(struct gp_source *source, uint64_t *reference)
 {
-    *source = (struct gp_source){
-        .id = id, .path = gp_folder_source_path(folder, id), .rank = -1, .world_size = -1};
-    if (!gp_file_map(source->path, &source->file, err))
-        return false;
     struct loading loading = {.source = source, .reference = *reference};
+    source->rank = source->world_size = -1;
     add_frames(&loading);
     *reference = loading.reference;
 
     /* Batches after the last status are not in its totals. */
     source->produced = GP_MAX(source->produced, source->stored + source->dropped);
-    if (loading.lows.count)
+    if (loading.lows.count && !source->clock.measured)
         source->clock =
             gp_clock_fit(&loading.lows, &loading.highs, source->start_ns, source->last_ns);
     free(loading.lows.items);
     free(loading.highs.items);
+}
+
+bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id, uint64_t *reference,
+                    struct gp_error *err)
+{
+    *source = (struct gp_source){.id = id, .path = gp_folder_source_path(folder, id)};
+    if (!gp_file_map(source->path, &source->file, err))
+        return false;
+    read_file(source, reference);
     return true;
+}
+
+void gp_source_adopt(struct gp_source *source, struct gp_source_image *image, const char *path)
+{
+    *source = (struct gp_source){image->id,
+                                 gp_format("%s", path),
+                                 {image->frames.items, image->frames.count},
+                                 .in_memory = true};
+    image->frames = (gp_bytes){0};
+    read_file(source, &(uint64_t){0});
 }
 
 void gp_source_free(struct gp_source *source)
 {
     gp_dictionary_free(source);
     gp_wall_map_free(&source->wall);
-    gp_file_unmap(&source->file);
+    if (source->in_memory)
+        free((void *)source->file.data);
+    else
+        gp_file_unmap(&source->file);
     free(source->clock.knots.items);
     free(source->batches.items);
     free(source->range_batches.items);

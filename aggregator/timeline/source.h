@@ -5,6 +5,7 @@
 
 #include "aggregator/timeline/wall_map.h"
 #include "proto/file.h"
+#include "proto/folder.h"
 #include "proto/frame.h"
 #include "proto/map.h"
 #include "proto/record.h"
@@ -22,6 +23,7 @@ struct gp_known_shape {
     struct gp_shape shape; /* kind 0 where the id was never defined */
     const char *name;      /* demangled, or a word for a copy or memset */
     enum gp_activity activity;
+    uint32_t unknowns; /* enum gp_shape_unknown */
 };
 
 struct gp_device {
@@ -50,8 +52,9 @@ struct gp_source {
     uint64_t id;
     char *path;
     struct gp_mapping file;
+    bool in_memory; /* `file` is allocated, not mapped */
 
-    bool identified, simulated, windowed;
+    bool identified, simulated, windowed, imported;
     char *host, *command, *label;
     int64_t pid, attempt, host_cpus, work_per_step;
     int64_t rank;              /* the launcher's, or -1, until the run settles it */
@@ -64,7 +67,7 @@ struct gp_source {
     GP_ARRAY(struct gp_known_shape) shapes;
     GP_ARRAY(struct gp_membership) memberships;
     GP_ARRAY(struct gp_device) devices;
-    gp_strings notices;
+    gp_strings notices, remarks;
 
     gp_frames batches, range_batches; /* the first are of work and calls */
     struct gp_map tallies;
@@ -86,6 +89,9 @@ struct gp_source {
  * *reference; if that is 0, the first sample sets it. Free the source even on failure. */
 GP_NODISCARD bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id,
                                  uint64_t *reference, struct gp_error *err);
+
+/* Takes over the image's frames. */
+void gp_source_adopt(struct gp_source *source, struct gp_source_image *image, const char *path);
 void gp_source_free(struct gp_source *source);
 
 /* Each of these gives NULL for an id that is not defined. */

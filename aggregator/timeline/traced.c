@@ -38,7 +38,7 @@ static gp_intervals windows_of(const struct gp_source *source)
         if (window->end_ns)
             GP_PUSH(own) = on_run_clock(source, *window);
     gp_intervals_unite(&own);
-    if (source->windowed && source->has_gpu_work)
+    if (source->windowed && source->has_gpu_work && !source->imported)
         start_at_work(source, &own);
     return own;
 }

@@ -124,7 +124,8 @@ static int compare_sources(const void *left, const void *right)
 
 void gp_world_settle(struct gp_run *run)
 {
-    correct_ranks(run);
+    if (!run->imported)
+        correct_ranks(run);
     GP_SORT(run->sources, compare_sources);
     GP_EACH (source, run->sources) {
         if (source->rank < 0)

@@ -2,18 +2,17 @@
  * joined it to the agent. One that is open by then still counts. */
 #include "agent/tracer/nvtx/ranges.h"
 
-#include <ctype.h>
 #include <pthread.h>
 
 #include "agent/tracer/gpu.h"
 #include "agent/tracer/lookup.h"
 #include "proto/clock.h"
 #include "proto/hash.h"
+#include "proto/numbered.h"
 
 enum {
     MAX_DEPTH = 64,
     MAX_TEXT_BYTES = 1024,
-    MAX_DIGITS = 15,
 };
 
 struct open_range {
@@ -77,28 +76,11 @@ static size_t copy_without_counters(char *copy, const char *text)
     return length;
 }
 
-/* Takes a number off the end of a text, if it can be put back as it was. */
-static int64_t take_number(const char *text, size_t *length)
-{
-    size_t first = *length;
-    while (first && *length - first < MAX_DIGITS && isdigit((unsigned char)text[first - 1]))
-        first--;
-    while (first + 1 < *length && text[first] == '0')
-        first++;
-    if (first == *length)
-        return 0;
-    int64_t number = 0;
-    for (size_t i = first; i < *length; i++)
-        number = 10 * number + (text[i] - '0');
-    *length = first;
-    return number + 1;
-}
-
 static void name(struct open_range *range, const char *text)
 {
     char copy[MAX_TEXT_BYTES];
     size_t length = copy_without_counters(copy, text);
-    range->number = take_number(copy, &length);
+    range->number = gp_numbered_take(copy, &length);
     range->name = gp_tracer_label(copy, length);
     if (!range->name)
         GP_NOTICE_ONCE("the program's NVTX ranges have too many different names. Those with a new "
