@@ -9,11 +9,14 @@ add_library(gp_aggregator STATIC
     timeline/intervals.c timeline/labels.c timeline/scopes.c timeline/traced.c timeline/words.c
     steps/beats.c steps/cover.c steps/marked.c steps/own.c steps/period.c steps/rhythm.c
     steps/steps.c steps/updates.c
-    analysis/attribution.c analysis/coverage.c analysis/pattern.c analysis/phases.c
-    analysis/step_times.c analysis/windows.c analysis/worker.c
-    analysis/bandwidth.c analysis/collectives.c analysis/exchanges.c analysis/findings.c
-    analysis/meeting.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
-    analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/work.c)
+    analysis/attribution.c analysis/bandwidth.c analysis/causes.c analysis/collectives.c
+    analysis/company.c analysis/copies.c analysis/durations.c analysis/exchanges.c analysis/fits.c
+    analysis/kernels.c analysis/lateness.c analysis/meeting.c analysis/overall.c analysis/pattern.c
+    analysis/phases.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
+    analysis/step_times.c analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/traits.c
+    analysis/windows.c analysis/worker.c
+    analysis/findings/coverage.c analysis/findings/diagnosis.c analysis/findings/idle.c
+    analysis/findings/opening.c analysis/findings/transfer.c analysis/findings/waiting.c)
 target_link_libraries(gp_aggregator
     PUBLIC gp_proto
     PRIVATE PkgConfig::YAJL ZLIB::ZLIB Threads::Threads stdc++) # the last for its demangler

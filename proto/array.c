@@ -69,6 +69,18 @@ void gp_strings_add(gp_strings *strings, const char *format, ...)
     GP_PUSH(*strings) = text;
 }
 
+void gp_strings_extend(gp_strings *strings, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    char *more = gp_vformat(format, args), **text = &strings->items[strings->count - 1];
+    va_end(args);
+    char *whole = gp_format("%s%s", *text, more);
+    free(*text);
+    free(more);
+    *text = whole;
+}
+
 void gp_strings_free(gp_strings *strings)
 {
     GP_EACH (text, *strings)

@@ -237,7 +237,7 @@ def test_a_straggler_costs_over_five_percent(folder, late, named):
     assert blamed(report(write(folder, job))) == named
 
 
-def test_ranks_that_take_turns_are_not_blamed(folder):
+def test_ranks_that_take_turns_are_one_finding(folder):
     job = steps(ranks(4), lambda rank, step, now: gemm(rank, now + 9 * (step % 4 == rank.rank)))
     assert blamed(report(write(folder, job))) == []
     assert "none stands out" in text(folder)

@@ -8,16 +8,25 @@
 /* ranks.c */
 struct gp_table gp_ranks_tabulate(const struct gp_profile *profile);
 struct gp_table gp_imbalance_tabulate(const struct gp_profile *profile);
-
-/* stragglers.c */
-#define GP_STRAGGLER_SHARE 0.05 /* of the time covered */
 struct gp_table gp_stragglers_tabulate(const struct gp_profile *profile);
+
+/* causes.c */
+struct gp_table gp_differences_tabulate(const struct gp_profile *profile);
+
+/* overall.c */
+struct gp_table gp_overall_tabulate(const struct gp_profile *profile);
 
 /* bandwidth.c */
 struct gp_table gp_bandwidth_tabulate(const struct gp_profile *profile);
+double gp_bandwidth_bus_factor(const struct gp_meeting_kind *kind); /* NaN if it has none */
 
-/* work.c */
+/* fits.c */
+struct gp_table gp_fits_tabulate(const struct gp_profile *profile);
+
+/* kernels.c */
 struct gp_table gp_kernels_tabulate(const struct gp_profile *profile);
+
+/* copies.c */
 struct gp_table gp_copies_tabulate(const struct gp_profile *profile);
 
 /* step_times.c */
@@ -33,12 +42,5 @@ struct gp_table gp_tallies_tabulate(const struct gp_profile *profile);
 /* phases.c */
 struct gp_table gp_phases_tabulate(const struct gp_profile *profile);
 struct gp_table gp_operators_tabulate(const struct gp_profile *profile);
-
-/* coverage.c: some of the findings. */
-void gp_findings_tell_coverage(struct gp_report *report, const struct gp_profile *profile);
-void gp_findings_tell_phases(gp_strings *out, const struct gp_table *t);
-
-/* findings.c: fills in the report's findings, once it has its tables. */
-void gp_findings_write(struct gp_report *report, const struct gp_profile *profile);
 
 #endif

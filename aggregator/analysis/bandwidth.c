@@ -26,7 +26,7 @@ static const struct gp_column columns[] = {
     {0},
 };
 
-static double bus_factor(const struct gp_meeting_kind *kind)
+double gp_bandwidth_bus_factor(const struct gp_meeting_kind *kind)
 {
     double others = (double)(kind->ranks - 1) / (double)kind->ranks;
     const double factors[] = {[GP_BUS_NONE] = NAN,
@@ -48,9 +48,11 @@ static void add_row(struct gp_table *t, struct gp_meeting_totals *totals)
     gp_table_set_text(t, "communicator_name", kind->communicator->name);
     gp_table_set_text(t, "op", gp_ops[kind->op].name);
     gp_table_set_integer(t, "ranks", kind->ranks);
-    if (kind->ranks == kind->communicator->size || kind->communicator->nodes == 1)
+    if (kind->communicator->nodes &&
+        (kind->ranks == kind->communicator->size || kind->communicator->nodes == 1))
         gp_table_set_integer(t, "nodes", kind->communicator->nodes);
-    gp_table_set_integer(t, "bytes", kind->bytes);
+    if (!kind->unsized)
+        gp_table_set_integer(t, "bytes", kind->bytes);
     gp_table_set_integer(t, "count", count);
     gp_table_set_integer(t, "operations", kind->operations);
     gp_table_set_text(t, "type", totals->method.type);
@@ -60,7 +62,7 @@ static void add_row(struct gp_table *t, struct gp_meeting_totals *totals)
     gp_table_set_integer(t, "total_transfer_ns", totals->transfer_ns);
     gp_table_set_integer(t, "mean_wait_ns", totals->wait_ns / GP_MAX(count, 1));
     gp_table_set_real(t, "algbw_gb_per_s", algbw);
-    gp_table_set_real(t, "busbw_gb_per_s", algbw * bus_factor(kind));
+    gp_table_set_real(t, "busbw_gb_per_s", algbw * gp_bandwidth_bus_factor(kind));
     gp_table_set_integer(t, "lower_bound", totals->has_requests);
     if (totals->has_requests) {
         gp_table_mark_at_least(t, "algbw_gb_per_s");

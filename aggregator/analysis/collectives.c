@@ -16,7 +16,7 @@ struct pending {
 struct contents {
     const struct gp_call *lead; /* its lowest collective, by which a fused kernel is matched */
     int64_t op, bytes, collectives;
-    bool uneven;
+    bool uneven, unsized;
     struct gp_method method;
 };
 
@@ -37,6 +37,7 @@ static struct contents contents_of(const struct gp_arrival *arrival,
         bool message = gp_op_is_message(one->op);
         c.op = one->op == c.op ? c.op : GP_OP_MIXED;
         c.bytes += one->bytes;
+        c.unsized |= one->flags & GP_CALL_UNSIZED;
         c.uneven |= message || one->flags & GP_CALL_UNEVEN;
         gp_method_merge(&c.method, gp_method_of(arrival->worker->source, one));
         if (message)
@@ -61,9 +62,10 @@ static void join(struct pending *pending, const struct gp_arrival *arrival, uint
                  const struct contents *contents)
 {
     struct gp_meeting_kind *kind = &pending->kind;
-    pending->contradictory |= pending->members[rank].worker ||
-                              contents->collectives != kind->operations ||
-                              (!contents->uneven && contents->bytes != kind->bytes);
+    pending->contradictory |=
+        pending->members[rank].worker || contents->collectives != kind->operations ||
+        (!contents->uneven && !kind->unsized && contents->bytes != kind->bytes);
+    kind->unsized &= contents->unsized;
     kind->op = contents->op == kind->op ? kind->op : GP_OP_MIXED;
     kind->bytes = GP_MAX(kind->bytes, contents->bytes);
     pending->least_bytes =
@@ -102,8 +104,9 @@ bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arri
 
     struct pending *pending = gp_map_get(&collectives->pending, &key, sizeof key, sizeof *pending);
     if (!pending->members) {
-        pending->kind = (struct gp_meeting_kind){communicator, contents.op, communicator->size,
-                                                 contents.bytes, contents.collectives};
+        pending->kind =
+            (struct gp_meeting_kind){communicator,   contents.op,          communicator->size,
+                                     contents.bytes, contents.collectives, contents.unsized};
         pending->members = gp_alloc(communicator->size, sizeof *pending->members);
     }
     join(pending, arrival, rank, &contents);

@@ -10,7 +10,7 @@ struct party {
     uint32_t rank;
     int64_t sent_bytes, received_bytes;
     int64_t sends, receives; /* with other ranks */
-    bool sends_to_itself;
+    bool sends_to_itself, sized;
     struct party *first, *next;
 
     int64_t parties, loose_ends;
@@ -66,6 +66,7 @@ static void tally(struct party *party, const struct gp_call *message)
     *(sending ? &party->sent_bytes : &party->received_bytes) += message->bytes;
     *(sending ? &party->sends : &party->receives) += !itself;
     party->sends_to_itself |= itself;
+    party->sized |= !(message->flags & GP_CALL_UNSIZED);
     gp_method_merge(&party->method, gp_method_of(party->arrival.worker->source, message));
 }
 
@@ -112,12 +113,13 @@ static bool repeats_a_rank(const struct party *first)
 
 static void settle(struct gp_exchanges *exchanges, const struct party *first)
 {
-    struct gp_meeting meeting = {
-        .kind = {first->communicator, pattern_of(first), first->parties, .operations = 1}};
+    struct gp_meeting meeting = {.kind = {first->communicator, pattern_of(first), first->parties,
+                                          .operations = 1, .unsized = true}};
     exchanges->members.count = 0;
     for (const struct party *p = first; p; p = p->next) {
         GP_PUSH(exchanges->members) = p->arrival;
         meeting.kind.bytes = GP_MAX(meeting.kind.bytes, GP_MAX(p->sent_bytes, p->received_bytes));
+        meeting.kind.unsized &= !p->sized;
         gp_method_merge(&meeting.method, p->method);
     }
     meeting.members = exchanges->members.items;

@@ -3,14 +3,12 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "aggregator/analysis/lateness.h"
 #include "aggregator/timeline/terms.h"
 #include "proto/clock.h"
 
 /* CUPTI publishes no bound for its mapping of GPU time to the host's; this much is let pass. */
 #define GPU_CLOCK_TOLERANCE_NS (20 * GP_US)
-
-/* How long a process runs on a GPU before the driver moves on to the next, on an H100 or H200. */
-#define GPU_TURN_NS (2300 * GP_US)
 
 struct gp_method gp_method_of(const struct gp_source *source, const struct gp_call *operation)
 {
@@ -38,12 +36,6 @@ static int64_t clock_error(const struct gp_arrival *member)
     return member->worker->source->clock.error_ns;
 }
 
-/* Turns on a shared GPU go in a fixed order, so the same rank can be last every time by chance. */
-static int64_t excusable_delay(const struct gp_arrival *last)
-{
-    return last->worker->source->gpu_sharers * GPU_TURN_NS;
-}
-
 static const struct gp_arrival *last_to_arrive(const struct gp_meeting *meeting)
 {
     const struct gp_arrival *last = meeting->members;
@@ -57,7 +49,7 @@ static bool is_acausal(const struct gp_meeting *meeting, const struct gp_arrival
 {
     /* MPI returns at once from a collective of no bytes. */
     if (!gp_ops[meeting->kind.op].waits_for_all ||
-        (!meeting->kind.bytes && meeting->kind.op != GP_OP_BARRIER))
+        (!meeting->kind.bytes && !meeting->kind.unsized && meeting->kind.op != GP_OP_BARRIER))
         return false;
     for (int64_t i = 0; i < meeting->kind.ranks; i++)
         if (last->start_ns - meeting->members[i].end_ns >
@@ -66,18 +58,13 @@ static bool is_acausal(const struct gp_meeting *meeting, const struct gp_arrival
     return false;
 }
 
-static bool counts(const struct gp_ledger *ledger, const struct gp_arrival *member)
-{
-    return member->in_breakdown || ledger->host_waits_count;
-}
-
 /* Returns the member's wait. */
 static int64_t split(const struct gp_ledger *ledger, const struct gp_arrival *member,
                      int64_t all_here_ns)
 {
     struct gp_worker *worker = member->worker;
     int64_t waited_until_ns = GP_MIN(member->end_ns, all_here_ns);
-    if (counts(ledger, member)) {
+    if (gp_ledger_counts(ledger, member)) {
         worker->meetings++;
         worker->wait_ns += waited_until_ns - member->start_ns;
         worker->transfer_ns += member->end_ns - waited_until_ns;
@@ -85,34 +72,19 @@ static int64_t split(const struct gp_ledger *ledger, const struct gp_arrival *me
     return waited_until_ns - member->start_ns;
 }
 
-/* A request can have held its rank up only since the rank's latest meeting: a receive may be posted
- * long before it is needed, and requests that are open together lose that time only once. */
-static int64_t fresh_wait(const struct gp_arrival *member, int64_t wait_ns)
-{
-    int64_t before_ns = member->worker->last_met_ns, until_ns = member->start_ns + wait_ns;
-    return member->is_request ? GP_MAX(0, until_ns - GP_MAX(member->start_ns, before_ns)) : wait_ns;
-}
-
 static void enter(struct gp_ledger *ledger, const struct gp_meeting *meeting,
                   const struct gp_arrival *last)
 {
     struct gp_meeting_totals *totals =
         gp_map_get(&ledger->totals, &meeting->kind, sizeof meeting->kind, sizeof *totals);
-    int64_t ranks = meeting->kind.ranks, waits_ns = 0, certain_ns = 0;
-    for (const struct gp_arrival *member = meeting->members; member < meeting->members + ranks;
-         member++) {
-        int64_t wait_ns = split(ledger, member, last->start_ns);
-        int64_t error_ns = clock_error(member) + clock_error(last);
-        int64_t fresh_ns = fresh_wait(member, wait_ns);
-        waits_ns += wait_ns;
-        member->worker->fresh_wait_ns += counts(ledger, member) ? fresh_ns : 0;
-        certain_ns += GP_MAX(0, fresh_ns - error_ns - excusable_delay(last));
+    int64_t ranks = meeting->kind.ranks, waits_ns = 0;
+    GP_EACH_MEMBER (member, meeting) {
+        waits_ns += split(ledger, member, last->start_ns);
         totals->has_requests |= member->is_request;
     }
-    if (ranks > 1 && waits_ns > 0 && counts(ledger, last)) {
+    if (ranks > 1 && waits_ns > 0 && gp_ledger_counts(ledger, last)) {
         last->worker->times_last++;
         last->worker->caused_wait_ns += waits_ns / (ranks - 1);
-        last->worker->certain_caused_wait_ns += certain_ns / (ranks - 1);
     }
     ledger->acausal += is_acausal(meeting, last);
 
@@ -143,16 +115,14 @@ bool gp_ledger_is_loss(struct gp_ledger *ledger, const struct gp_communicator *c
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
 {
     const struct gp_arrival *last = last_to_arrive(meeting);
-    if (gp_intervals_find(last->worker->covered, last->start_ns))
+    bool covered = gp_intervals_find(last->worker->covered, last->start_ns);
+    if (covered)
         enter(ledger, meeting, last);
-    for (const struct gp_arrival *member = meeting->members;
-         member < meeting->members + meeting->kind.ranks; member++) {
-        struct gp_worker *worker = member->worker;
-        int64_t waited_until_ns = GP_MIN(member->end_ns, last->start_ns);
-        worker->last_met_ns = GP_MAX(worker->last_met_ns, waited_until_ns);
+    gp_lateness_settle(ledger, meeting, last, covered);
+    GP_EACH_MEMBER (member, meeting)
         if (member->in_breakdown)
-            gp_sweep_add(&worker->sweep, GP_LAYER_TRANSFER, waited_until_ns, member->end_ns);
-    }
+            gp_sweep_add(&member->worker->sweep, GP_LAYER_TRANSFER,
+                         GP_MIN(member->end_ns, last->start_ns), member->end_ns);
     gp_witness_note(witness_of(ledger, meeting->kind.communicator), last->start_ns);
 }
 

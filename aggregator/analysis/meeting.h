@@ -11,6 +11,7 @@ struct gp_meeting_kind {
     const struct gp_communicator *communicator;
     int64_t op, ranks, bytes;
     int64_t operations; /* more than 1 for a fused kernel */
+    int64_t unsized;    /* 1 if its bytes are unknown */
 };
 
 /* Each is NULL if unknown, and "mixed" where operations differ. */
@@ -24,6 +25,10 @@ struct gp_meeting {
     const struct gp_arrival *members; /* kind.ranks of them */
     bool lopsided; /* a member moves so few of the bytes that its time gives no bandwidth */
 };
+
+#define GP_EACH_MEMBER(member, meeting)                                                            \
+    for (const struct gp_arrival *member = (meeting)->members;                                     \
+         member < (meeting)->members + (meeting)->kind.ranks; member++)
 
 struct gp_meeting_totals {
     struct gp_meeting_kind kind;
@@ -45,6 +50,12 @@ struct gp_ledger {
     int64_t incomplete, contradictory, unpaired_messages;
     int64_t acausal; /* kept, though a member ended before another began */
 };
+
+/* Whether the member's wait counts for its rank. */
+static inline bool gp_ledger_counts(const struct gp_ledger *ledger, const struct gp_arrival *member)
+{
+    return member->in_breakdown || ledger->host_waits_count;
+}
 
 /* Meetings must come in the order of their last arrival, and count if that is covered. */
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting);

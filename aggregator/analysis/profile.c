@@ -15,7 +15,7 @@
 struct entry {
     int64_t start_ns;
     size_t place; /* settles ties */
-    const struct gp_arrival *arrival;
+    struct gp_arrival *arrival;
     const struct gp_call *operations;
 };
 
@@ -54,9 +54,11 @@ static void join(struct pass *pass)
                 (struct entry){arrival->start_ns, place++, arrival,
                                reducer->operations.items + arrival->first_operation};
     GP_SORT(pass->entries, compare_entries);
-    GP_EACH (entry, pass->entries)
+    GP_EACH (entry, pass->entries) {
+        entry->arrival->computed_ns = gp_worker_reckon(entry->arrival->worker, entry->start_ns);
         if (!gp_collectives_add(&pass->collectives, entry->arrival, entry->operations))
             gp_exchanges_add(&pass->exchanges, entry->arrival, entry->operations);
+    }
 }
 
 /* Returns how many events the window held. */
@@ -143,7 +145,7 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover)
                                    .ledger.traced = &run->traced};
     gp_attribution_take(&profile->attribution, cover);
     GP_EACH (source, run->sources)
-        gp_reducer_init(&GP_PUSH(profile->reducers), source, cover);
+        gp_reducer_init(&GP_PUSH(profile->reducers), source, cover, &profile->durations);
     if (cover->steps.count)
         list_steps(profile);
 
@@ -162,12 +164,17 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover)
     GP_EACH (reducer, profile->reducers)
         gp_reducer_finish(reducer, &profile->omissions);
     choose_peers(profile);
+    gp_blame_find(&profile->blame, profile);
 }
 
 void gp_profile_free(struct gp_profile *profile)
 {
     GP_EACH (reducer, profile->reducers)
         gp_reducer_free(reducer);
+    for (struct gp_durations *d = gp_map_first(&profile->durations); d; d = gp_map_next(d))
+        gp_durations_free(d);
+    gp_map_clear(&profile->durations);
+    gp_blame_free(&profile->blame);
     gp_ledger_free(&profile->ledger);
     free(profile->reducers.items);
     free(profile->peers.items);

@@ -8,6 +8,7 @@
 
 #include "aggregator/analysis/attribution.h"
 #include "aggregator/analysis/meeting.h"
+#include "aggregator/analysis/stragglers.h"
 
 struct gp_profile {
     const struct gp_run *run;
@@ -15,6 +16,8 @@ struct gp_profile {
     GP_ARRAY(struct gp_reducer) reducers;
     struct gp_ledger ledger;
     struct gp_omissions omissions;
+    struct gp_map durations; /* by the name of a kernel */
+    struct gp_blame blame;
 
     /* The workers that are compared with each other: those with any work, and of them only the
      * GPUs if there are some. */

@@ -31,13 +31,20 @@ static const struct gp_column rank_columns[] = {
     {"caused_wait_ns", GP_UNIT_NS},
     {"hidden_transfer_ns", GP_UNIT_NS},
     {"hidden_transfer_pct", GP_UNIT_PERCENT},
+    {"passed_on_wait_ns", GP_UNIT_NS},
+    {"exposed_wait_ns", GP_UNIT_NS},
+    {"exposed_transfer_ns", GP_UNIT_NS},
+    {"after_backward_ns", GP_UNIT_NS},
+    {"launch_gaps_ns", GP_UNIT_NS},
+    {"stalls_ns", GP_UNIT_NS},
+    {"longest_stall_ns", GP_UNIT_NS},
     {0},
 };
 
 static void set_device(struct gp_table *t, const struct gp_worker *worker)
 {
     if (!worker->is_gpu) {
-        gp_table_set_text(t, "device", "CPU");
+        gp_table_set_text(t, "device", worker->source->imported ? NULL : "CPU");
         return;
     }
     const struct gp_device *device = gp_source_borrow_device(worker->source, worker->device);
@@ -51,7 +58,8 @@ static void set_source(struct gp_table *t, const struct gp_source *source)
 {
     gp_table_set_integer(t, "rank", source->rank);
     gp_table_set_text(t, "host", source->host);
-    gp_table_set_integer(t, "pid", source->pid);
+    if (source->pid)
+        gp_table_set_integer(t, "pid", source->pid);
     gp_table_set_integer(t, "complete", gp_source_is_complete(source));
     gp_table_set_integer(t, "records.produced", (int64_t)source->produced);
     gp_table_set_integer(t, "records.stored", (int64_t)source->stored);
@@ -60,7 +68,8 @@ static void set_source(struct gp_table *t, const struct gp_source *source)
         return;
     int64_t middle_ns = source->start_ns + (source->last_ns - source->start_ns) / 2;
     gp_table_set_integer(t, "clock.offset_ns", gp_clock_fit_offset(&source->clock, middle_ns));
-    gp_table_set_real(t, "clock.drift_ppm", source->clock.drift_ppm);
+    if (!source->imported)
+        gp_table_set_real(t, "clock.drift_ppm", source->clock.drift_ppm);
     gp_table_set_integer(t, "clock.error_ns", source->clock.error_ns);
 }
 
@@ -75,6 +84,14 @@ static void set_times(struct gp_table *t, const struct gp_worker *worker)
     gp_table_set_integer(t, "exposed_comm_ns", b.exposed_comm_ns);
     gp_table_set_integer(t, "exposed_memory_ns", b.exposed_memory_ns);
     gp_table_set_integer(t, "idle_ns", b.idle_ns);
+    if (worker->is_gpu) {
+        gp_table_set_integer(t, "launch_gaps_ns", b.gaps_ns);
+        gp_table_set_integer(t, "stalls_ns", b.stalls_ns);
+    }
+    if (worker->stalls)
+        gp_table_set_integer(t, "longest_stall_ns", worker->longest_stall_ns);
+    if (worker->company.tails)
+        gp_table_set_integer(t, "after_backward_ns", worker->company.tails_ns);
     gp_table_set_integer(t, "collectives", worker->meetings);
     if (b.comm_ns && !worker->meetings) /* it may well have waited; nothing tells how long */
         return;
@@ -82,6 +99,9 @@ static void set_times(struct gp_table *t, const struct gp_worker *worker)
     gp_table_set_integer(t, "wait_ns", worker->wait_ns);
     gp_table_set_integer(t, "transfer_ns", worker->transfer_ns);
     gp_table_set_integer(t, "caused_wait_ns", worker->caused_wait_ns);
+    gp_table_set_integer(t, "passed_on_wait_ns", worker->lateness.passed_on_ns);
+    gp_table_set_integer(t, "exposed_wait_ns", b.exposed_wait_ns);
+    gp_table_set_integer(t, "exposed_transfer_ns", b.exposed_transfer_ns);
     gp_table_set_integer(t, "hidden_transfer_ns", b.hidden_transfer_ns);
     gp_table_set_real(t, "hidden_transfer_pct",
                       gp_percent((double)b.hidden_transfer_ns, (double)b.transferring_ns));
@@ -103,7 +123,8 @@ struct gp_table gp_ranks_tabulate(const struct gp_profile *profile)
 
 struct gp_table gp_imbalance_tabulate(const struct gp_profile *profile)
 {
-    static const struct gp_column columns[] = {{"load_balance", GP_UNIT_RATIO}, {0}};
+    static const struct gp_column columns[] = {
+        {"load_balance", GP_UNIT_RATIO}, {"rotating", GP_UNIT_FLAG}, {0}};
     double total = 0, most = 0;
     GP_EACH (worker, profile->peers) {
         double compute = (double)gp_worker_breakdown(*worker).compute_ns;
@@ -112,7 +133,44 @@ struct gp_table gp_imbalance_tabulate(const struct gp_profile *profile)
     }
     struct gp_table t = gp_table_new(columns);
     gp_table_add_row(&t);
+    gp_table_set_integer(&t, "rotating", profile->blame.rotating_ranks.count > 0);
     if (most > 0)
         gp_table_set_real(&t, "load_balance", total / (double)profile->peers.count / most);
+    return t;
+}
+
+struct gp_table gp_stragglers_tabulate(const struct gp_profile *profile)
+{
+    static const struct gp_column columns[] = {
+        {"rank", GP_UNIT_NUMBER}, /* unknown for a host whose ranks take turns */
+        {"host", GP_UNIT_TEXT},
+        {"device", GP_UNIT_TEXT},
+        {"gpu.index", GP_UNIT_NUMBER},
+        {"gpu.uuid", GP_UNIT_TEXT},
+        {"gpu.pci_address", GP_UNIT_TEXT},
+        {"cause", GP_UNIT_TEXT},
+        {"pattern", GP_UNIT_TEXT},
+        {"late_steps", GP_UNIT_NUMBER},
+        {"caused_wait_ns", GP_UNIT_NS},
+        {"times_last", GP_UNIT_NUMBER},
+        {"collectives", GP_UNIT_NUMBER},
+        {0},
+    };
+    struct gp_table t = gp_table_new(columns);
+    GP_EACH (who, profile->blame.stragglers) {
+        gp_table_add_row(&t);
+        if (!who->is_host) {
+            gp_table_set_integer(&t, "rank", who->worst->source->rank);
+            set_device(&t, who->worst);
+        }
+        if (!who->is_host && profile->cover->step_count)
+            gp_table_set_integer(&t, "late_steps", who->worst->lateness.late_steps);
+        gp_table_set_text(&t, "host", who->worst->source->host);
+        gp_table_set_text(&t, "cause", who->cause);
+        gp_table_set_text(&t, "pattern", who->pattern);
+        gp_table_set_integer(&t, "caused_wait_ns", who->caused_ns);
+        gp_table_set_integer(&t, "times_last", who->times_last);
+        gp_table_set_integer(&t, "collectives", who->worst->meetings);
+    }
     return t;
 }

@@ -1,5 +1,7 @@
 #include "aggregator/analysis/reducer.h"
 
+#include <string.h>
+
 static struct gp_worker *worker_of(struct gp_reducer *reducer, uint32_t device)
 {
     GP_EACH (worker, reducer->workers)
@@ -14,7 +16,7 @@ static int compare_devices(const void *a, const void *b)
 }
 
 void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
-                     const struct gp_cover *cover)
+                     const struct gp_cover *cover, struct gp_map *durations)
 {
     *reducer = (struct gp_reducer){
         .source = source,
@@ -22,12 +24,19 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
         .cover = cover,
         .shapes = gp_alloc(source->shapes.count, sizeof *reducer->shapes),
     };
+    const gp_intervals *steps = gp_cover_borrow_steps(cover, source);
     struct gp_worker worker = {.source = source,
                                .shapes = reducer->shapes,
                                .swept_ns = INT64_MIN,
                                .covered = gp_cover_borrow(cover, source),
-                               .last_met_ns = INT64_MIN};
+                               .all_steps = steps,
+                               .lateness.last_met_ns = INT64_MIN,
+                               .reckoned_ns = INT64_MIN,
+                               .company = {steps, .comm_until_ns = -GP_SANE_LIMIT}};
     GP_EACH (known, source->shapes) {
+        if (known->shape.kind == GP_WORK_KERNEL)
+            reducer->shapes[known - source->shapes.items].durations = gp_map_get(
+                durations, known->name, strlen(known->name), sizeof(struct gp_durations));
         if (!known->shape.kind || worker_of(reducer, known->shape.device))
             continue;
         worker.is_gpu = true;
@@ -39,22 +48,64 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
     GP_SORT(reducer->workers, compare_devices);
 }
 
+/* Notes for how long the GPU had been idle. */
+static void add_gap(const struct gp_reducer *reducer, struct gp_worker *worker, int64_t until_ns,
+                    struct gp_shape_totals *next)
+{
+    int64_t from_ns = worker->sweep.last_ns;
+    if (!worker->sweep.used || until_ns <= from_ns)
+        return;
+    int64_t covered_ns = gp_intervals_measure(worker->covered, from_ns, until_ns);
+    if (until_ns - from_ns < GP_STALL_NS) {
+        worker->gaps_ns += covered_ns;
+    } else if (covered_ns && gp_intervals_hold(&reducer->cover->run->traced, from_ns, until_ns)) {
+        worker->stalls++;
+        worker->longest_stall_ns = GP_MAX(worker->longest_stall_ns, covered_ns);
+        next->stall_ns += covered_ns;
+    }
+}
+
+/* The profiler starts and stops at times of its own, which are no part of a rank's span. */
+static void add_to_cycle(struct gp_worker *worker, const struct gp_event *event)
+{
+    const struct gp_interval *cycle = gp_intervals_find(worker->covered, event->start_ns);
+    if (!cycle)
+        return;
+    struct gp_interval work = {event->start_ns, GP_MIN(event->end_ns, cycle->end_ns)};
+    size_t count = worker->cycles.count;
+    if (count && worker->cycles.items[count - 1].start_ns >= cycle->start_ns)
+        gp_interval_widen(&worker->cycles.items[count - 1], work);
+    else
+        GP_PUSH(worker->cycles) = work;
+}
+
+static void count(struct gp_shape_totals *totals, const struct gp_event *event)
+{
+    int64_t duration_ns = event->end_ns - event->start_ns;
+    totals->shortest_ns = totals->count++ ? GP_MIN(totals->shortest_ns, duration_ns) : duration_ns;
+    totals->longest_ns = GP_MAX(totals->longest_ns, duration_ns);
+    totals->time_ns += duration_ns;
+    totals->bytes += event->bytes;
+    if (totals->durations)
+        gp_durations_add(totals->durations, duration_ns);
+}
+
 static void add_work(struct gp_reducer *reducer, struct gp_worker *worker,
                      const struct gp_event *event)
 {
     static const enum gp_layer layers[] = {[GP_COMPUTE] = GP_LAYER_COMPUTE,
                                            [GP_COMMUNICATION] = GP_LAYER_COMMUNICATION,
                                            [GP_MEMORY] = GP_LAYER_MEMORY};
-    gp_sweep_add(&worker->sweep, layers[event->activity], event->start_ns, event->end_ns);
-    if (!gp_intervals_find(worker->covered, event->start_ns))
-        return;
-
     struct gp_shape_totals *totals = &reducer->shapes[event->shape - reducer->source->shapes.items];
-    int64_t duration_ns = event->end_ns - event->start_ns;
-    totals->shortest_ns = totals->count++ ? GP_MIN(totals->shortest_ns, duration_ns) : duration_ns;
-    totals->longest_ns = GP_MAX(totals->longest_ns, duration_ns);
-    totals->time_ns += duration_ns;
-    totals->bytes += event->bytes;
+    bool covered = gp_intervals_find(worker->covered, event->start_ns);
+    add_gap(reducer, worker, event->start_ns, totals);
+    gp_sweep_add(&worker->sweep, layers[event->activity], event->start_ns, event->end_ns);
+    if (reducer->source->imported && reducer->cover->whole)
+        add_to_cycle(worker, event);
+    if (event->activity != GP_MEMORY)
+        gp_company_add(&worker->company, event, covered ? totals : NULL);
+    if (covered)
+        count(totals, event);
 }
 
 /* Without a GPU, the time outside MPI calls is compute. */
@@ -131,7 +182,7 @@ void gp_reducer_finish(struct gp_reducer *reducer, struct gp_omissions *omission
 void gp_reducer_free(struct gp_reducer *reducer)
 {
     GP_EACH (worker, reducer->workers)
-        gp_sweep_free(&worker->sweep);
+        gp_worker_free(worker);
     free(reducer->workers.items);
     free(reducer->shapes);
     free(reducer->arrivals.items);

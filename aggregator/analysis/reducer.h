@@ -1,4 +1,4 @@
-/* Reduces one source to totals, a window of time after another. Reducers share nothing, so they
+/* Reduces one source to totals, a window of time after another. Reducers
  * may read in parallel. */
 #ifndef GP_ANALYSIS_REDUCER_H
 #define GP_ANALYSIS_REDUCER_H
@@ -11,6 +11,7 @@
 struct gp_arrival {
     struct gp_worker *worker;
     int64_t start_ns, end_ns;
+    int64_t computed_ns;                     /* by its worker before it; set when it is joined */
     bool in_breakdown;                       /* an MPI call beside GPU work is not */
     bool is_request;                         /* it may have ended before it was seen to */
     size_t first_operation, operation_count; /* in its reducer's operations */
@@ -33,8 +34,9 @@ struct gp_reducer {
     int64_t outside_since_ns; /* the end of its MPI calls so far */
 };
 
+/* `durations` maps kernels' names to the gp_durations that all reducers share. */
 void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
-                     const struct gp_cover *cover);
+                     const struct gp_cover *cover, struct gp_map *durations);
 
 /* Takes in the events that start before until_ns. */
 void gp_reducer_read(struct gp_reducer *reducer, int64_t until_ns);

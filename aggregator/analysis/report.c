@@ -1,12 +1,14 @@
 #include "aggregator/analysis/report.h"
 
 #include "aggregator/analysis/analyses.h"
+#include "aggregator/analysis/findings/findings.h"
 
 static const struct gp_column run_columns[] = {
     {"path", GP_UNIT_TEXT},
     {"label", GP_UNIT_TEXT},
     {"command", GP_UNIT_TEXT},
     {"simulated", GP_UNIT_FLAG},
+    {"imported", GP_UNIT_FLAG},
     {"complete", GP_UNIT_FLAG},
     {"attempt", GP_UNIT_NUMBER},
     {"world_size", GP_UNIT_NUMBER},
@@ -43,8 +45,10 @@ static struct gp_table tabulate_run(const struct gp_profile *profile)
         gp_table_set_text(&t, "label", run->sources.items->label);
         gp_table_set_text(&t, "command", run->sources.items->command);
         gp_table_set_integer(&t, "world_size", run->world_size);
-        gp_table_set_integer(&t, "hosts", (int64_t)run->hosts);
     }
+    if (run->hosts)
+        gp_table_set_integer(&t, "hosts", (int64_t)run->hosts);
+    gp_table_set_integer(&t, "imported", run->imported);
     gp_table_set_integer(&t, "simulated", run->simulated);
     gp_table_set_integer(&t, "complete", is_complete(run));
     gp_table_set_text(&t, "covers", profile->cover->whole ? "all" : "steps");
@@ -79,6 +83,10 @@ static const struct {
     [GP_TABLE_TALLIES] = {"tallies", gp_tallies_tabulate},
     [GP_TABLE_PHASES] = {"phases", gp_phases_tabulate},
     [GP_TABLE_OPERATORS] = {"operators", gp_operators_tabulate},
+    [GP_TABLE_OVERALL] = {"overall", gp_overall_tabulate},
+    [GP_TABLE_DIFFERENCES] = {"imbalance.differences", gp_differences_tabulate},
+    [GP_TABLE_FITS] = {"fits", gp_fits_tabulate},
+    [GP_TABLE_DIAGNOSIS] = {"diagnosis", NULL},
 };
 
 const char *gp_report_borrow_table_name(enum gp_table_id id)
@@ -92,7 +100,8 @@ void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
     gp_profile_take(&profile, cover);
     *report = (struct gp_report){0};
     for (size_t i = 0; i < GP_TABLE_COUNT; i++)
-        report->tables[i] = analyses[i].tabulate(&profile);
+        if (analyses[i].tabulate)
+            report->tables[i] = analyses[i].tabulate(&profile);
     gp_findings_write(report, &profile);
     GP_EACH (warning, cover->run->warnings)
         gp_strings_add(&report->warnings, "%s", *warning);

@@ -21,6 +21,10 @@ enum gp_table_id {
     GP_TABLE_TALLIES,
     GP_TABLE_PHASES,
     GP_TABLE_OPERATORS,
+    GP_TABLE_OVERALL, /* one row */
+    GP_TABLE_DIFFERENCES,
+    GP_TABLE_FITS,
+    GP_TABLE_DIAGNOSIS, /* made from the others */
     GP_TABLE_COUNT,
 };
 
@@ -31,6 +35,7 @@ const char *gp_report_borrow_table_name(enum gp_table_id id);
 struct gp_report {
     struct gp_table tables[GP_TABLE_COUNT];
     gp_strings findings; /* the sentences that open it */
+    size_t first_ranked; /* from this one on, they are the rows of the diagnosis */
     gp_strings warnings;
 };
 

@@ -1,9 +1,9 @@
-/* Who holds the others up, and why. */
+#include "aggregator/analysis/stragglers.h"
+
 #include <string.h>
 
-#include "aggregator/analysis/analyses.h"
-#include "proto/clock.h"
-#include "proto/hash.h"
+#include "aggregator/analysis/lateness.h"
+#include "aggregator/analysis/profile.h"
 
 /* Someone is last to every collective. Where all are noisy, all cause waits and none is to blame,
  * so a straggler must also cause this many times as much as the median of the others; or, since
@@ -14,34 +14,41 @@ enum {
     STANDS_OUT_WHEN_SHARING = 10,
 };
 
-/* Losing its processor once can cost any process this much. */
-#define PREEMPTION_NS (10 * GP_MS)
+/* Of the steps, a steady straggler is late in this share. */
+#define STEADY_SHARE 0.8
 
-static const struct gp_column columns[] = {
-    {"rank", GP_UNIT_NUMBER}, /* unknown for a host whose ranks take turns */
-    {"host", GP_UNIT_TEXT},         {"cause", GP_UNIT_TEXT},         {"caused_wait_ns", GP_UNIT_NS},
-    {"times_last", GP_UNIT_NUMBER}, {"collectives", GP_UNIT_NUMBER}, {0},
+/* Noise spreads arrivals out. In a rotation, this share of the waiting is for the last rank alone.
+ */
+#define LONE_SHARE 0.85
+
+enum {
+    LEAST_STEPS_FOR_PATTERN = 3
 };
 
-/* One worker, or all those of a host. */
 struct suspect {
-    const struct gp_worker *worst;
-    bool is_host, named;
-    int64_t workers, fair_sharers;
-    int64_t certain_ns, caused_ns, waited_ns, times_last;
+    struct gp_straggler who;
+    bool named;
+    int64_t fair_sharers, waited_ns, unexcused_ns;
 };
 
 typedef GP_ARRAY(struct suspect) suspects;
 
 static void add_worker(struct suspect *suspect, const struct gp_worker *worker)
 {
-    if (!suspect->worst || worker->certain_caused_wait_ns > suspect->worst->certain_caused_wait_ns)
-        suspect->worst = worker;
-    suspect->workers++;
-    suspect->certain_ns += worker->certain_caused_wait_ns;
-    suspect->caused_ns += worker->caused_wait_ns;
-    suspect->waited_ns += worker->fresh_wait_ns;
-    suspect->times_last += worker->times_last;
+    struct gp_straggler *who = &suspect->who;
+    if (!who->worst || worker->lateness.caused_ns > who->worst->lateness.caused_ns)
+        who->worst = worker;
+    who->workers++;
+    who->certain_ns += worker->lateness.caused_ns;
+    who->caused_ns += worker->caused_wait_ns;
+    who->times_last += worker->times_last;
+    suspect->waited_ns += worker->lateness.fresh_wait_ns;
+    suspect->unexcused_ns += worker->caused_wait_ns - worker->lateness.passed_on_ns;
+}
+
+static bool is_enough(const struct gp_profile *profile, int64_t caused_ns)
+{
+    return (double)caused_ns > GP_STRAGGLER_SHARE * (double)profile->covered_ns;
 }
 
 /* Hosts may differ in size, so they are compared per worker. */
@@ -51,25 +58,25 @@ static void judge(suspects *all, const struct gp_profile *profile)
         return;
     gp_numbers shares = {0}, raw_shares = {0}, waits = {0};
     GP_EACH (suspect, *all) {
-        GP_PUSH(shares) = suspect->certain_ns / suspect->workers;
-        GP_PUSH(raw_shares) = suspect->caused_ns / suspect->workers;
-        GP_PUSH(waits) = suspect->waited_ns / suspect->workers;
+        GP_PUSH(shares) = suspect->who.certain_ns / suspect->who.workers;
+        GP_PUSH(raw_shares) = suspect->unexcused_ns / suspect->who.workers;
+        GP_PUSH(waits) = suspect->waited_ns / suspect->who.workers;
     }
     gp_numbers_sort(&shares);
     gp_numbers_sort(&raw_shares);
     gp_numbers_sort(&waits);
     GP_EACH (suspect, *all) {
-        int64_t share = suspect->certain_ns / suspect->workers;
-        int64_t wait = suspect->waited_ns / suspect->workers;
-        int64_t factor = suspect->worst->source->is_sharing ? STANDS_OUT_WHEN_SHARING : STANDS_OUT;
-        suspect->named =
-            (double)suspect->certain_ns > GP_STRAGGLER_SHARE * (double)profile->covered_ns &&
-            (share > factor * gp_numbers_median_of_others(&shares, share) ||
-             factor * wait < gp_numbers_median_of_others(&waits, wait));
+        int64_t share = suspect->who.certain_ns / suspect->who.workers;
+        int64_t wait = suspect->waited_ns / suspect->who.workers;
+        int64_t factor =
+            suspect->who.worst->source->is_sharing ? STANDS_OUT_WHEN_SHARING : STANDS_OUT;
+        suspect->named = is_enough(profile, suspect->who.certain_ns) &&
+                         (share > factor * gp_numbers_median_of_others(&shares, share) ||
+                          factor * wait < gp_numbers_median_of_others(&waits, wait));
         /* Excusing turns can take the others' shares to nothing, and anything stands out from that.
          */
-        int64_t raw = suspect->caused_ns / suspect->workers;
-        if (suspect->worst->source->gpu_sharers)
+        int64_t raw = suspect->unexcused_ns / suspect->who.workers;
+        if (suspect->who.worst->source->gpu_sharers)
             suspect->named &= raw > STANDS_OUT * gp_numbers_median_of_others(&raw_shares, raw);
     }
     free(shares.items);
@@ -85,7 +92,7 @@ static const char *host_of(const struct gp_worker *worker)
 static struct suspect *find_host(suspects *hosts, const struct gp_worker *worker)
 {
     GP_EACH (host, *hosts)
-        if (strcmp(host_of(host->worst), host_of(worker)) == 0)
+        if (strcmp(host_of(host->who.worst), host_of(worker)) == 0)
             return host;
     return NULL;
 }
@@ -97,127 +104,119 @@ static suspects judge_hosts(const struct gp_profile *profile)
     GP_EACH (worker, profile->peers) {
         struct suspect *host = find_host(&hosts, *worker);
         if (!host)
-            *(host = &GP_PUSH(hosts)) = (struct suspect){.is_host = true};
+            *(host = &GP_PUSH(hosts)) = (struct suspect){.who.is_host = true};
         add_worker(host, *worker);
     }
     GP_EACH (worker, profile->peers) {
         struct suspect *host = find_host(&hosts, *worker);
         host->fair_sharers +=
-            2 * (*worker)->certain_caused_wait_ns >= host->certain_ns / host->workers;
+            2 * (*worker)->lateness.caused_ns >= host->who.certain_ns / host->who.workers;
     }
     judge(&hosts, profile);
     GP_EACH (host, hosts)
-        host->named &= host->workers > 1 && 2 * host->fair_sharers > host->workers;
+        host->named &= host->who.workers > 1 && 2 * host->fair_sharers > host->who.workers;
     return hosts;
 }
 
-/* Adds a worker's compute kernels to a map from (name, grid, block) to totals. */
-static void add_kernels(struct gp_map *kernels, const struct gp_worker *worker)
+bool gp_straggler_includes(const struct gp_straggler *straggler, const struct gp_worker *worker)
 {
-    GP_EACH (known, worker->source->shapes) {
-        const struct gp_shape_totals *own = &worker->shapes[known - worker->source->shapes.items];
-        if (!own->count || known->activity != GP_COMPUTE || known->shape.device != worker->device)
-            continue;
-        uint64_t key = gp_hash_text(0, known->name);
-        key = gp_hash_bytes(key, known->shape.grid, sizeof known->shape.grid);
-        key = gp_hash_bytes(key, known->shape.block, sizeof known->shape.block);
-        struct gp_shape_totals *totals = gp_map_get(kernels, &key, sizeof key, sizeof *totals);
-        totals->count += own->count;
-        totals->time_ns += own->time_ns;
-    }
+    return straggler->is_host ? strcmp(host_of(worker), host_of(straggler->worst)) == 0
+                              : worker == straggler->worst;
 }
 
-static bool is_part_of(const struct suspect *suspect, const struct gp_worker *worker)
+static const char *pattern_of(const struct gp_straggler *who, const struct gp_cover *cover)
 {
-    return suspect->is_host ? strcmp(host_of(worker), host_of(suspect->worst)) == 0
-                            : worker == suspect->worst;
+    if (cover->step_count < LEAST_STEPS_FOR_PATTERN)
+        return NULL;
+    if (who->is_host)
+        return "rotating";
+    return (double)who->worst->lateness.late_steps >= STEADY_SHARE * (double)cover->step_count
+               ? "steady"
+               : "intermittent";
 }
 
-/* How much longer its kernels took than the same kernels take on the others. */
-static double slower_kernels_ns(const struct gp_profile *profile, const struct suspect *suspect)
+/* The ranks take turns at being late, one or a few in a step. A scheduler would explain that. */
+static bool rotates(const struct gp_profile *profile, const struct gp_blame *blame)
 {
-    struct gp_map own = {0}, others = {0};
-    add_kernels(&own, suspect->worst);
-    GP_EACH (worker, profile->peers)
-        if (!is_part_of(suspect, *worker))
-            add_kernels(&others, *worker);
-    double excess_ns = 0;
-    for (const struct gp_shape_totals *mine = gp_map_first(&own); mine; mine = gp_map_next(mine)) {
-        const struct gp_shape_totals *theirs =
-            gp_map_find(&others, gp_map_borrow_key(mine), sizeof(uint64_t));
-        if (theirs)
-            excess_ns += (double)mine->time_ns -
-                         (double)mine->count * (double)theirs->time_ns / (double)theirs->count;
-    }
-    gp_map_clear(&own);
-    gp_map_clear(&others);
-    return excess_ns;
-}
-
-/* While the others waited, the straggler was either idle or busy. NULL for a processor that did no
- * more than the others: it is late only because MPI let it go late. */
-static const char *cause_of(const struct gp_profile *profile, const struct suspect *suspect)
-{
-    gp_numbers idle = {0}, busy = {0};
+    int64_t late_steps = 0, lone_ns = 0, late_workers = 0;
     GP_EACH (worker, profile->peers) {
-        if (is_part_of(suspect, *worker))
-            continue;
-        struct gp_breakdown b = gp_worker_breakdown(*worker);
-        GP_PUSH(idle) = b.idle_ns;
-        GP_PUSH(busy) = b.compute_ns + b.exposed_memory_ns;
+        if ((*worker)->source->is_sharing)
+            return false;
+        late_steps += (*worker)->lateness.late_steps;
+        late_workers += (*worker)->lateness.late_steps > 0;
+        lone_ns += (*worker)->lateness.lone_ns;
     }
-    struct gp_breakdown own = gp_worker_breakdown(suspect->worst);
-    double more_idle_ns = (double)own.idle_ns - gp_numbers_median(&idle);
-    double more_busy_ns =
-        (double)(own.compute_ns + own.exposed_memory_ns) - gp_numbers_median(&busy);
-    free(idle.items);
-    free(busy.items);
-    double enough_ns = GP_STRAGGLER_SHARE * (double)profile->covered_ns;
-    if (!suspect->worst->is_gpu)
-        return more_busy_ns > enough_ns && more_busy_ns > PREEMPTION_NS ? "compute" : NULL;
-    if (more_busy_ns <= enough_ns / 2 || more_idle_ns >= more_busy_ns)
-        return "host";
-    return 2 * slower_kernels_ns(profile, suspect) > more_busy_ns ? "device" : "compute";
+    double most_in_step = GP_MAX(1.25, (double)profile->peers.count / 4);
+    return profile->peers.count > 2 && late_workers > 1 && late_steps >= LEAST_STEPS_FOR_PATTERN &&
+           is_enough(profile, blame->certain_ns) &&
+           (double)late_steps <= most_in_step * (double)profile->cover->step_count &&
+           (double)lone_ns >= LONE_SHARE * (double)blame->certain_ns;
+}
+
+/* Over the whole run such ranks are alike, so only the moments of their lateness tell the cause. */
+static const char *passing_cause(int64_t busy_ns, int64_t caused_ns, bool is_gpu)
+{
+    return !is_gpu || 2 * busy_ns > caused_ns ? "compute" : "host";
+}
+
+static void add_rotation(struct gp_blame *blame, const struct gp_profile *profile,
+                         const suspects *all)
+{
+    int64_t busy_ns = 0;
+    GP_EACH (suspect, *all) {
+        struct gp_straggler who = suspect->who;
+        if (who.is_host || !who.worst->lateness.late_steps)
+            continue;
+        busy_ns += who.worst->lateness.busy_ns;
+        GP_PUSH(blame->rotating_ranks) = who.worst->source->rank;
+        who.cause = passing_cause(who.worst->lateness.busy_ns, who.certain_ns, who.worst->is_gpu);
+        who.pattern = "rotating";
+        if (who.worst->is_gpu && is_enough(profile, who.certain_ns))
+            GP_PUSH(blame->stragglers) = who;
+    }
+    blame->rotating_cause =
+        passing_cause(busy_ns, blame->certain_ns, profile->peers.items[0]->is_gpu);
 }
 
 static int compare_suspects(const void *left, const void *right)
 {
-    const struct suspect *a = left, *b = right;
+    const struct gp_straggler *a = left, *b = right;
     return a->certain_ns != b->certain_ns
                ? GP_COMPARE(b->certain_ns, a->certain_ns)
                : GP_COMPARE(a->worst->source->rank, b->worst->source->rank);
 }
 
-struct gp_table gp_stragglers_tabulate(const struct gp_profile *profile)
+void gp_blame_find(struct gp_blame *blame, const struct gp_profile *profile)
 {
     suspects all = {0}, hosts = judge_hosts(profile);
+    *blame = (struct gp_blame){0};
     GP_EACH (worker, profile->peers) {
         struct suspect alone = {0};
         add_worker(&alone, *worker);
         GP_PUSH(all) = alone;
+        blame->certain_ns += alone.who.certain_ns;
     }
     judge(&all, profile);
     GP_EACH (suspect, all)
-        suspect->named &= !find_host(&hosts, suspect->worst)->named;
+        suspect->named &= !find_host(&hosts, suspect->who.worst)->named;
     GP_EACH (host, hosts)
         GP_PUSH(all) = *host;
     GP_SORT(all, compare_suspects);
-
-    struct gp_table t = gp_table_new(columns);
     GP_EACH (suspect, all) {
-        const char *cause = suspect->named ? cause_of(profile, suspect) : NULL;
-        if (!cause)
-            continue;
-        gp_table_add_row(&t);
-        if (!suspect->is_host)
-            gp_table_set_integer(&t, "rank", suspect->worst->source->rank);
-        gp_table_set_text(&t, "host", suspect->worst->source->host);
-        gp_table_set_text(&t, "cause", cause);
-        gp_table_set_integer(&t, "caused_wait_ns", suspect->caused_ns);
-        gp_table_set_integer(&t, "times_last", suspect->times_last);
-        gp_table_set_integer(&t, "collectives", suspect->worst->meetings);
+        struct gp_straggler who = suspect->who;
+        who.cause = suspect->named ? gp_straggler_find_cause(&who, profile) : NULL;
+        who.pattern = pattern_of(&who, profile->cover);
+        if (who.cause)
+            GP_PUSH(blame->stragglers) = who;
     }
+    if (!blame->stragglers.count && rotates(profile, blame))
+        add_rotation(blame, profile, &all);
     free(all.items);
     free(hosts.items);
-    return t;
+}
+
+void gp_blame_free(struct gp_blame *blame)
+{
+    free(blame->stragglers.items);
+    free(blame->rotating_ranks.items);
 }

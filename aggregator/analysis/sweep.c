@@ -74,6 +74,12 @@ struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns)
     return times;
 }
 
+int64_t gp_sweep_measure(const struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns,
+                         int64_t end_ns)
+{
+    return gp_intervals_measure(&sweep->layers[__builtin_ctz(layer)].intervals, start_ns, end_ns);
+}
+
 void gp_sweep_free(struct gp_sweep *sweep)
 {
     for (int i = 0; i < GP_LAYER_COUNT; i++)

@@ -35,6 +35,9 @@ struct gp_sweep {
 void gp_sweep_add(struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns, int64_t end_ns);
 /* Gives the times since the sweep last advanced. */
 struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns);
+/* How much of this time, which has not been swept, is in a layer whose intervals came in order. */
+int64_t gp_sweep_measure(const struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns,
+                         int64_t end_ns);
 void gp_sweep_free(struct gp_sweep *sweep);
 
 void gp_layer_times_add(struct gp_layer_times *into, const struct gp_layer_times *more);

@@ -45,6 +45,12 @@ const struct gp_cell *gp_table_borrow_cell(const struct gp_table *table, size_t 
     return cell_at(table, row, key);
 }
 
+double gp_table_number(const struct gp_table *table, size_t row, const char *key)
+{
+    const struct gp_cell *cell = cell_at(table, row, key);
+    return cell->known ? (double)cell->integer + cell->real : NAN;
+}
+
 void gp_table_set_text(struct gp_table *table, const char *key, const char *text)
 {
     if (text)
@@ -61,6 +67,12 @@ void gp_table_set_real(struct gp_table *table, const char *key, double value)
 {
     if (isfinite(value))
         *cell_at(table, table->row_count - 1, key) = (struct gp_cell){.known = true, .real = value};
+}
+
+void gp_table_set_rounded(struct gp_table *table, const char *key, double value)
+{
+    if (fabs(value) < 0x1p63)
+        gp_table_set_integer(table, key, llround(value));
 }
 
 void gp_table_mark_at_least(struct gp_table *table, const char *key)

@@ -45,12 +45,17 @@ void gp_table_add_row(struct gp_table *table);
 void gp_table_set_text(struct gp_table *table, const char *key, const char *text);
 void gp_table_set_integer(struct gp_table *table, const char *key, int64_t value);
 void gp_table_set_real(struct gp_table *table, const char *key, double value);
+void gp_table_set_rounded(struct gp_table *table, const char *key,
+                          double value); /* as an integer */
 void gp_table_mark_at_least(struct gp_table *table, const char *key);
 
 /* It is a bug to ask for a key that the table lacks. */
 size_t gp_table_find_column(const struct gp_table *table, const char *key);
 const struct gp_cell *gp_table_borrow_cell(const struct gp_table *table, size_t row,
                                            const char *key);
+
+/* The value of a cell that holds a number; NaN if it is unknown. */
+double gp_table_number(const struct gp_table *table, size_t row, const char *key);
 
 /* NaN where the whole is 0. */
 double gp_percent(double part, double whole);

@@ -38,8 +38,17 @@ static void add_to_step(struct gp_step_totals *totals, const struct gp_layer_tim
     totals->exposed_memory_ns += b.exposed_memory_ns;
 }
 
+int64_t gp_worker_reckon(struct gp_worker *worker, int64_t until_ns)
+{
+    worker->computed_ns +=
+        gp_sweep_measure(&worker->sweep, GP_LAYER_COMPUTE, worker->reckoned_ns, until_ns);
+    worker->reckoned_ns = GP_MAX(worker->reckoned_ns, until_ns);
+    return worker->computed_ns;
+}
+
 void gp_worker_advance(struct gp_worker *worker, int64_t until_ns)
 {
+    gp_worker_reckon(worker, until_ns);
     for (int64_t next_ns; worker->swept_ns < until_ns; worker->swept_ns = next_ns) {
         next_ns = until_ns;
         bool covered = clip(worker->covered, worker->swept_ns, &next_ns);
@@ -55,6 +64,7 @@ void gp_worker_advance(struct gp_worker *worker, int64_t until_ns)
 void gp_worker_finish(struct gp_worker *worker, bool in_steps)
 {
     const struct gp_source *source = worker->source;
+    gp_company_finish(&worker->company);
     if (!worker->sweep.used)
         return;
     gp_worker_advance(worker, worker->sweep.last_ns);
@@ -73,8 +83,24 @@ void gp_worker_finish(struct gp_worker *worker, bool in_steps)
     }
 }
 
+void gp_worker_free(struct gp_worker *worker)
+{
+    gp_sweep_free(&worker->sweep);
+    gp_map_clear(&worker->lateness.partings);
+    free(worker->cycles.items);
+}
+
 struct gp_breakdown gp_worker_breakdown(const struct gp_worker *worker)
 {
-    return break_down(&worker->times, gp_intervals_measure(worker->covered, worker->extent.start_ns,
-                                                           worker->extent.end_ns));
+    struct gp_interval extent = worker->extent;
+    const gp_intervals *counted = worker->cycles.count ? &worker->cycles : worker->covered;
+    struct gp_breakdown b =
+        break_down(&worker->times, gp_intervals_measure(counted, extent.start_ns, extent.end_ns));
+    b.exposed_transfer_ns = GP_MIN(b.transferring_ns - b.hidden_transfer_ns, b.exposed_comm_ns);
+    b.exposed_wait_ns =
+        GP_MIN(worker->lateness.exposed_wait_ns, b.exposed_comm_ns - b.exposed_transfer_ns);
+    b.exposed_unmatched_ns = b.exposed_comm_ns - b.exposed_transfer_ns - b.exposed_wait_ns;
+    b.gaps_ns = GP_MIN(worker->gaps_ns, b.idle_ns);
+    b.stalls_ns = b.idle_ns - b.gaps_ns;
+    return b;
 }

@@ -3,17 +3,37 @@
 #ifndef GP_ANALYSIS_WORKER_H
 #define GP_ANALYSIS_WORKER_H
 
+#include "aggregator/analysis/company.h"
 #include "aggregator/analysis/sweep.h"
-#include "aggregator/timeline/source.h"
+#include "proto/clock.h"
 
-struct gp_shape_totals {
-    int64_t count, time_ns, shortest_ns, longest_ns, bytes;
-};
+/* An idle time this long is the host's stall; a shorter one is a gap between launches. */
+#define GP_STALL_NS GP_MS
 
 /* The terms of the breakdown, as docs/metrics.md defines them. */
 struct gp_breakdown {
     int64_t span_ns, compute_ns, comm_ns, overlap_ns, exposed_comm_ns, exposed_memory_ns, idle_ns;
     int64_t transferring_ns, hidden_transfer_ns;
+    int64_t exposed_transfer_ns, exposed_wait_ns, exposed_unmatched_ns; /* these add up, */
+    int64_t gaps_ns, stalls_ns;                                         /* and so do these */
+};
+
+/* What lateness.c keeps for each worker. */
+struct gp_lateness {
+    /* The others' waits for it, less what is uncertain, excusable or counted already. */
+    int64_t caused_ns, passed_on_ns;
+    int64_t busy_ns; /* of caused_ns: while it did more compute than they had */
+    int64_t lone_ns; /* of caused_ns: while all the others were there */
+    int64_t late_steps;
+
+    int64_t fresh_wait_ns;   /* its own waits, less what is counted already */
+    int64_t exposed_wait_ns; /* and less what compute hid */
+
+    int64_t last_met_ns; /* the end of its latest wait, even one of no length */
+    int64_t delayed_ns;  /* by all its waits so far */
+    struct gp_map partings;
+    const struct gp_interval *step;
+    int64_t in_step_ns;
 };
 
 /* One step, summed over the workers that lived in it. They add to it from several threads. */
@@ -31,22 +51,32 @@ struct gp_worker {
 
     const gp_intervals *covered;
     struct gp_layer_times times;
-    struct gp_interval extent;          /* known once it has finished */
+    struct gp_interval extent; /* known once it has finished */
+    gp_intervals cycles; /* if it has these, its span is theirs: its work in each imported cycle */
+    const gp_intervals *all_steps;
     gp_intervals steps;                 /* borrowed: those that are broken down, */
     struct gp_step_totals *step_totals; /* and their totals */
 
     /* Over the matched collectives that it took part in. */
     int64_t meetings, times_last;
     int64_t wait_ns, transfer_ns, caused_wait_ns;
-    int64_t certain_caused_wait_ns; /* less what is uncertain, excusable or counted already */
-    int64_t fresh_wait_ns;          /* wait_ns, less what is counted already */
-    int64_t last_met_ns;            /* the end of its latest wait, even one of no length */
+    struct gp_lateness lateness;
+    int64_t reckoned_ns, computed_ns; /* how far it has added up its compute, and the sum */
+
+    int64_t gaps_ns, stalls, longest_stall_ns;
+    struct gp_company company;
 };
+
+/* Its compute before this time. Times must not go back, nor lie beyond the work it has been given.
+ */
+int64_t gp_worker_reckon(struct gp_worker *worker, int64_t until_ns);
 
 void gp_worker_advance(struct gp_worker *worker, int64_t until_ns);
 
 /* With `in_steps`, a GPU is idle in a step before its first work and after its last. */
 void gp_worker_finish(struct gp_worker *worker, bool in_steps);
+
+void gp_worker_free(struct gp_worker *worker);
 
 struct gp_breakdown gp_worker_breakdown(const struct gp_worker *worker);
 

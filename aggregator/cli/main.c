@@ -38,7 +38,8 @@ bool gp_command_parse_run(const struct gp_command_line *line, int argc, char **a
     if (!gp_options_parse(line, argc, argv, &first, err))
         return false;
     if (argc - first != 1)
-        return gp_misuse(err, "name one run, trace or folder of traces, not %d; see %s --help",
+        return gp_misuse(err,
+                         "name one run folder, trace or folder of traces, not %d; see %s --help",
                          argc - first, line->name);
     *folder = argv[first];
     return true;

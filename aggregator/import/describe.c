@@ -118,20 +118,17 @@ static void set_size(struct gp_trace_file *file, struct gp_call *call, const str
     call->type = gp_trace_file_name(file, type->name, strlen(type->name));
 }
 
-/* Groups that were split from one may share a name, and a long list of ranks is cut in the middle,
- * so it takes the name, the first rank and the size to tell a group. */
+/* Groups that were split from one may share a name, and older traces give only their ranks. */
 static void set_group(struct gp_trace_file *file, const struct gp_fields *event,
                       struct gp_trace_operation *operation)
 {
     const char *ranks = gp_fields_borrow(event, GP_FIELD_GROUP_RANKS);
     const char *name = gp_fields_borrow(event, GP_FIELD_GROUP_NAME);
     const char *about = gp_fields_borrow(event, GP_FIELD_GROUP_ABOUT);
-    int64_t size = gp_fields_integer(event, GP_FIELD_GROUP_SIZE, 0), first = 0;
+    int64_t size = gp_fields_integer(event, GP_FIELD_GROUP_SIZE, 0);
     if (size < 1 || size > MAX_GROUP_SIZE)
         return;
-    uint64_t hash = gp_hash_text(0, *name ? name : ranks);
-    gp_fields_next_number(&ranks, &first);
-    operation->group = gp_hash_add(gp_hash_add(hash, (uint64_t)first), (uint64_t)size) | 1;
+    operation->group = gp_hash_text(gp_hash_text((uint64_t)size, name), ranks) | 1;
     operation->group_size = size;
     if (!*about || strcmp(about, "undefined") == 0)
         about = name;

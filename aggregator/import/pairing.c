@@ -138,11 +138,27 @@ static void keep(struct gp_pairing *kept, struct gp_pairing other, bool prefer_o
         *kept = other;
 }
 
+/* The median gap that would be left by the best offset for these pairs. */
+static double scatter(const struct lists *lists, const struct gp_pairing *pairing)
+{
+    gp_numbers gaps = {0};
+    for (size_t i = 0; i < lists->own_count; i++)
+        if (pairing->partners[i] >= 0)
+            GP_PUSH(gaps) = gap(lists->own[i], lists->other[pairing->partners[i]], 0);
+    int64_t middle_ns = (int64_t)gp_numbers_median(&gaps);
+    GP_EACH (gap_ns, gaps)
+        *gap_ns = llabs(*gap_ns - middle_ns);
+    double median_ns = gaps.count ? gp_numbers_median(&gaps) : INFINITY;
+    free(gaps.items);
+    return median_ns;
+}
+
 static void try_offset(const struct lists *lists, struct gp_pairing *best, size_t own, size_t other)
 {
     if (!are_alike(lists->own[own], lists->other[other]))
         return;
     struct gp_pairing tried = by_time(lists, gap(lists->own[own], lists->other[other], 0));
+    tried.gap_ns = scatter(lists, &tried);
     keep(best, tried,
          tried.plausible != best->plausible ? tried.plausible > best->plausible
                                             : tried.gap_ns < best->gap_ns);
@@ -188,7 +204,7 @@ struct gp_pairing gp_pairing_find(const gp_operation_list *own, const gp_operati
         return found;
     struct gp_pairing timed = by_time(&lists, 0);
     bool closer = agreed ? FAR_CLOSER * timed.gap_ns < found.gap_ns
-                         : timed.gap_ns <= FAR_CLOSER * found.gap_ns + GP_PAIRING_TOLERANCE_NS;
+                         : timed.gap_ns <= found.gap_ns + GP_PAIRING_TOLERANCE_NS;
     keep(&found, timed,
          2 * timed.plausible >= GP_MIN(own->count, other->count) &&
              (closer || timed.plausible + !agreed > found.plausible));

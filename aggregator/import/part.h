@@ -16,6 +16,11 @@ struct gp_trace_shape {
     uint32_t unknowns; /* enum gp_shape_unknown */
 };
 
+struct gp_trace_name {
+    const char *text;
+    size_t size;
+};
+
 struct gp_trace_device {
     uint32_t index, name;
 };
@@ -27,11 +32,7 @@ struct gp_trace_file {
     char *trouble; /* unless it is whole */
     bool simulated;
     struct gp_map name_ids, shape_ids;
-    GP_ARRAY(struct gp_trace_name {
-        const char *text;
-        size_t size;
-    })
-    names;
+    GP_ARRAY(struct gp_trace_name) names;
     GP_ARRAY(struct gp_trace_shape) shapes;
     GP_ARRAY(struct gp_trace_device) devices;
     GP_ARRAY(struct gp_part) parts;

@@ -15,7 +15,7 @@ enum {
     CHUNK_BYTES = 256 << 10,
     MAX_TOKEN_MIB = 8,
     MAX_FILE_GIB = 64,
-    MAX_INFLATION = 400,
+    MAX_INFLATION = 200,
     FREELY_INFLATED_MIB = 128,
 };
 

@@ -43,12 +43,12 @@ static const struct gp_key root_keys[] = {
     OPENS("distributedInfo", SETTINGS),
     FIELD("baseTimeNanoseconds", BASE_TIME),
     FIELD("host_name", HOST),
-    FIELD("simulated", SIMULATED),
+    OPENS("gpuprof", SETTINGS), /* in its own exports */
     {0},
 };
 
 static const struct gp_key setting_keys[] = {
-    FIELD("rank", RANK), FIELD("world_size", WORLD_SIZE), {0}};
+    FIELD("rank", RANK), FIELD("world_size", WORLD_SIZE), FIELD("simulated", SIMULATED), {0}};
 
 static const struct gp_key device_keys[] = {FIELD("id", DEVICE), FIELD("name", NAME), {0}};
 
@@ -72,7 +72,8 @@ static const struct gp_key argument_keys[] = {
     FIELD("bytes", BYTES),
     FIELD("size", BYTES), /* on HIP's calls */
     FIELD("name", LABEL),
-    FIELD("rank", RANK), /* in merged files; PyTorch's own "Rank" is something else */
+    FIELD("true name", NAME), /* in gpuprof's exports */
+    FIELD("rank", RANK),      /* in merged files; PyTorch's own "Rank" is something else */
     FIELD("Collective name", COLLECTIVE),
     FIELD("dtype", TYPE),
     FIELD("In msg nelems", IN_ELEMENTS),

@@ -15,7 +15,7 @@ enum {
 struct column {
     gp_strings lines; /* the heading, then the rows */
     size_t width;
-    bool is_text;
+    bool is_text, optional;
 };
 
 static char *format_cell(enum gp_unit unit, const struct gp_cell *cell, enum gp_grid_rule rule)
@@ -54,7 +54,9 @@ static bool fill(struct column *column, const struct gp_grid_column *wanted,
 {
     enum gp_unit unit = table->columns[gp_table_find_column(table, wanted->key)].unit;
     bool shown = false;
-    *column = (struct column){.is_text = unit == GP_UNIT_TEXT, .width = strlen(wanted->heading)};
+    *column = (struct column){.is_text = unit == GP_UNIT_TEXT,
+                              .optional = wanted->rule != GP_GRID_ALWAYS,
+                              .width = strlen(wanted->heading)};
     gp_strings_add(&column->lines, "%s", wanted->heading);
     for (size_t row = 0; row < rows; row++) {
         char *line = format_cell(unit, gp_table_borrow_cell(table, row, wanted->key), wanted->rule);
@@ -65,6 +67,27 @@ static bool fill(struct column *column, const struct gp_grid_column *wanted,
     if (!shown)
         gp_strings_free(&column->lines);
     return shown;
+}
+
+static size_t least_width(const struct column *columns, size_t count)
+{
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++)
+        total +=
+            (columns[i].is_text ? GP_MIN(columns[i].width, NARROWEST_TEXT) : columns[i].width) +
+            (i ? GAP : 0);
+    return total;
+}
+
+/* Numbers cannot be cut, so optional columns go, from the right. Returns how many are left. */
+static size_t thin_out(struct column *columns, size_t count)
+{
+    for (size_t i = count; i-- > 0 && least_width(columns, count) > GP_GRID_WIDTH;)
+        if (columns[i].optional) {
+            gp_strings_free(&columns[i].lines);
+            memmove(&columns[i], &columns[i + 1], (--count - i) * sizeof *columns);
+        }
+    return count;
 }
 
 static void narrow(struct column *columns, size_t count)
@@ -109,6 +132,7 @@ void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table 
         return;
     for (size_t i = 0; i < GP_GRID_MAX_COLUMNS && grid->columns[i].key; i++)
         count += fill(&columns[count], &grid->columns[i], table, rows);
+    count = thin_out(columns, count);
     narrow(columns, count);
     fprintf(out, "\n%s\n", grid->title);
     for (size_t line = 0; line <= rows; line++)

@@ -105,12 +105,19 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     put_fields(json, &tables[GP_TABLE_RUN], 0);
     put_strings(json, "findings", &report->findings);
     put_strings(json, "warnings", &report->warnings);
+    put_table(json, "diagnosis", &tables[GP_TABLE_DIAGNOSIS]);
+
+    put_key(json, "overall");
+    yajl_gen_map_open(json);
+    put_fields(json, &tables[GP_TABLE_OVERALL], 0);
+    yajl_gen_map_close(json);
     put_table(json, "ranks", &tables[GP_TABLE_RANKS]);
 
     put_key(json, "imbalance");
     yajl_gen_map_open(json);
     put_fields(json, &tables[GP_TABLE_IMBALANCE], 0);
     put_table(json, "stragglers", &tables[GP_TABLE_STRAGGLERS]);
+    put_table(json, "differences", &tables[GP_TABLE_DIFFERENCES]);
     yajl_gen_map_close(json);
 
     put_key(json, "steps");
@@ -126,6 +133,7 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     put_table(json, "phases", &tables[GP_TABLE_PHASES]);
     put_table(json, "operators", &tables[GP_TABLE_OPERATORS]);
     put_table(json, "collectives", &tables[GP_TABLE_COLLECTIVES]);
+    put_table(json, "fits", &tables[GP_TABLE_FITS]);
     put_table(json, "kernels", &tables[GP_TABLE_KERNELS]);
     put_table(json, "copies", &tables[GP_TABLE_COPIES]);
 

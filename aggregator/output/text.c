@@ -20,6 +20,7 @@ static const struct gp_grid time_grid = {
      {"exposed_comm_ns", "exposed comm", GP_GRID_ALWAYS},
      {"exposed_memory_ns", "exposed copy", GP_GRID_IF_NOT_0},
      {"idle_ns", "idle", GP_GRID_IF_NOT_0},
+     {"stalls_ns", "in stalls", GP_GRID_IF_NOT_0},
      {"comm_ns", "all comm", GP_GRID_ALWAYS},
      {"overlap_pct", "overlap", GP_GRID_ALWAYS}},
 };
@@ -34,7 +35,32 @@ static const struct gp_grid wait_grid = {
      {"transfer_ns", "transfer", GP_GRID_ALWAYS},
      {"hidden_transfer_pct", "transfer hidden", GP_GRID_IF_KNOWN},
      {"times_last", "times last", GP_GRID_ALWAYS},
-     {"caused_wait_ns", "caused wait", GP_GRID_ALWAYS}},
+     {"caused_wait_ns", "caused wait", GP_GRID_ALWAYS},
+     {"passed_on_wait_ns", "passed on", GP_GRID_IF_NOT_0}},
+};
+
+static const struct gp_grid difference_grid = {
+    "GPU work that took a straggler longer than the mean of the other ranks",
+    MAX_ROWS,
+    {{"rank", "rank", GP_GRID_ALWAYS},
+     {"time_ns", "time", GP_GRID_ALWAYS},
+     {"others_time_ns", "others", GP_GRID_ALWAYS},
+     {"launches", "launches", GP_GRID_ALWAYS},
+     {"others_launches", "others", GP_GRID_ALWAYS},
+     {"name", "name", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid fit_grid = {
+    "Transfer = latency + size / bandwidth, fitted over sizes (half is the size for half of busbw)",
+    MAX_ROWS / 2,
+    {{"op", "op", GP_GRID_ALWAYS},
+     {"communicator", "communicator", GP_GRID_IF_VARIED},
+     {"sizes", "sizes", GP_GRID_ALWAYS},
+     {"latency_ns", "latency", GP_GRID_IF_KNOWN},
+     {"busbw_gb_per_s", "busbw", GP_GRID_IF_KNOWN},
+     {"half_bandwidth_bytes", "half", GP_GRID_IF_KNOWN},
+     {"too_small", "too small", GP_GRID_IF_KNOWN},
+     {"reason", "no bandwidth, because", GP_GRID_IF_KNOWN}},
 };
 
 static const struct gp_grid collective_grid = {
@@ -77,7 +103,7 @@ static const struct gp_grid outlier_grid = {
 };
 
 static const struct gp_grid phase_grid = {
-    "GPU work by the NVTX range that launched it, over all ranks (per step is for one rank)",
+    "GPU work by the range that launched it, over all ranks (per step is for one rank)",
     MAX_ROWS,
     {{"name", "phase", GP_GRID_ALWAYS},
      {"parent", "inside", GP_GRID_IF_KNOWN},
@@ -121,12 +147,15 @@ static const struct gp_grid tally_grid = {
 };
 
 static const struct gp_grid kernel_grid = {
-    "Top kernels, over all ranks",
+    "Top kernels, over all ranks (spread is the slowest rank's time over the mean)",
     MAX_ROWS,
     {{"time_pct", "share", GP_GRID_ALWAYS},
      {"time_ns", "time", GP_GRID_ALWAYS},
      {"launches", "launches", GP_GRID_ALWAYS},
      {"mean_ns", "mean", GP_GRID_ALWAYS},
+     {"median_ns", "median", GP_GRID_ALWAYS},
+     {"p99_ns", "p99", GP_GRID_ALWAYS},
+     {"rank_spread", "spread", GP_GRID_IF_KNOWN},
      {"name", "name", GP_GRID_ALWAYS}},
 };
 
@@ -173,8 +202,18 @@ static void print_paragraph(FILE *out, const char *lead, const char *text)
 
 void gp_output_summary(FILE *out, const struct gp_report *report)
 {
-    GP_EACH (finding, report->findings)
-        print_paragraph(out, "", *finding);
+    size_t ranked = report->tables[GP_TABLE_DIAGNOSIS].row_count;
+    for (size_t i = 0; i < report->findings.count; i++) {
+        size_t place = i - report->first_ranked;
+        char lead[32] = "";
+        if (place < ranked)
+            snprintf(lead, sizeof lead, "%zu. ", place + 1);
+        if (ranked && place == 0)
+            fputs("\nFindings, by the time at stake:\n", out);
+        if (ranked && place == ranked)
+            fputc('\n', out);
+        print_paragraph(out, lead, report->findings.items[i]);
+    }
     if (report->warnings.count)
         fputc('\n', out);
     GP_EACH (warning, report->warnings) {
@@ -216,11 +255,14 @@ void gp_output_text(FILE *out, const struct gp_report *report)
         fprintf(out, "Load balance (mean compute / largest): %.2f\n", balance->real);
     if (any_row_has(ranks, SIZE_MAX, "collectives"))
         gp_grid_print(out, &wait_grid, ranks);
+    gp_grid_print(out, &difference_grid, &tables[GP_TABLE_DIFFERENCES]);
     gp_grid_print(out, &collective_grid, &tables[GP_TABLE_COLLECTIVES]);
     if (any_row_has(&tables[GP_TABLE_COLLECTIVES], MAX_ROWS, "lower_bound"))
         fputs(
             ">= marks a lower bound: a non-blocking call may finish before the program sees it.\n",
             out);
+    if (any_row_has(&tables[GP_TABLE_FITS], fit_grid.max_rows, "latency_ns"))
+        gp_grid_print(out, &fit_grid, &tables[GP_TABLE_FITS]);
     gp_grid_print(out, &tally_grid, &tables[GP_TABLE_TALLIES]);
     gp_grid_print(out, &window_grid, &tables[GP_TABLE_WINDOWS]);
     gp_grid_print(out, &step_grid, &tables[GP_TABLE_EACH_STEP]);

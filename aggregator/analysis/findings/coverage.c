@@ -2,8 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "aggregator/analysis/analyses.h"
-#include "proto/text.h"
+#include "aggregator/analysis/findings/findings.h"
 
 enum {
     MAX_CHANGES_TOLD = 2,
@@ -20,26 +19,13 @@ static struct gp_quantity duration(const struct gp_table *t, size_t row, const c
     return gp_text_duration((double)integer(t, row, key));
 }
 
-/* Adds to the latest sentence. */
-static GP_PRINTF(2) void go_on(gp_strings *out, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    char *more = gp_vformat(format, args), **text = &out->items[out->count - 1];
-    va_end(args);
-    char *whole = gp_format("%s%s", *text, more);
-    free(*text);
-    free(more);
-    *text = whole;
-}
-
 /* "step 3" or "steps 3-9" */
 static void name_steps(gp_strings *out, const char *word, int64_t first, int64_t last)
 {
     if (first == last)
-        go_on(out, "%s %" PRId64, word, first);
+        gp_strings_extend(out, "%s %" PRId64, word, first);
     else
-        go_on(out, "%ss %" PRId64 "-%" PRId64, word, first, last);
+        gp_strings_extend(out, "%ss %" PRId64 "-%" PRId64, word, first, last);
 }
 
 static void tell_step_time(gp_strings *out, const struct gp_report *report)
@@ -49,15 +35,17 @@ static void tell_step_time(gp_strings *out, const struct gp_report *report)
     size_t outliers = report->tables[GP_TABLE_OUTLIERS].row_count;
     gp_strings_add(out, "A step");
     if (integer(t, 0, "passes") > 1)
-        go_on(out, " of %" PRId64 " passes", integer(t, 0, "passes"));
-    go_on(out, " took %s on average (median %s, p99 %s)", duration(t, 0, "mean_ns").text,
-          duration(t, 0, "median_ns").text, duration(t, 0, "p99_ns").text);
+        gp_strings_extend(out, " of %" PRId64 " passes", integer(t, 0, "passes"));
+    gp_strings_extend(out, " took %s on average (median %s, p99 %s)",
+                      duration(t, 0, "mean_ns").text, duration(t, 0, "median_ns").text,
+                      duration(t, 0, "p99_ns").text);
     if (throughput->known)
-        go_on(out, ", a throughput of %s a second", gp_text_real(throughput->real).text);
-    go_on(out, ".");
+        gp_strings_extend(out, ", a throughput of %s a second",
+                          gp_text_real(throughput->real).text);
+    gp_strings_extend(out, ".");
     if (outliers)
-        go_on(out, " %zu slow step%s lost %s.", outliers, outliers == 1 ? "" : "s",
-              duration(t, 0, "lost_to_outliers_ns").text);
+        gp_strings_extend(out, " %zu slow step%s lost %s.", outliers, outliers == 1 ? "" : "s",
+                          duration(t, 0, "lost_to_outliers_ns").text);
 }
 
 static void tell_left_out(gp_strings *out, const struct gp_table *t)
@@ -65,12 +53,14 @@ static void tell_left_out(gp_strings *out, const struct gp_table *t)
     int64_t warm_up = integer(t, 0, "warm_up"), outside_ns = integer(t, 0, "outside_ns");
     if (warm_up) {
         name_steps(out, " It leaves out the warm-up (step", 1, warm_up);
-        go_on(out, ", %s)", duration(t, 0, "warm_up_ns").text);
+        gp_strings_extend(out, ", %s)", duration(t, 0, "warm_up_ns").text);
     }
     if (outside_ns)
-        go_on(out, "%s %s outside steps", warm_up ? " and" : " No step was warm-up. It leaves out",
-              duration(t, 0, "outside_ns").text);
-    go_on(out, warm_up || outside_ns ? "; --all covers everything." : " No step was warm-up.");
+        gp_strings_extend(out, "%s %s outside steps",
+                          warm_up ? " and" : " No step was warm-up. It leaves out",
+                          duration(t, 0, "outside_ns").text);
+    gp_strings_extend(out, warm_up || outside_ns ? "; --all covers everything."
+                                                 : " No step was warm-up.");
 }
 
 static void tell_steps_covered(gp_strings *out, const struct gp_table *t,
@@ -78,17 +68,17 @@ static void tell_steps_covered(gp_strings *out, const struct gp_table *t,
 {
     int64_t warm_up = integer(t, 0, "warm_up");
     if (cover->whole) {
-        go_on(out, " This covers all that was traced, with %zu step%s", cover->step_count,
-              cover->step_count == 1 ? "" : "s");
+        gp_strings_extend(out, " This covers all that was traced, with %zu step%s",
+                          cover->step_count, cover->step_count == 1 ? "" : "s");
     } else {
         name_steps(out, " This covers step", integer(t, 0, "first"), integer(t, 0, "last"));
-        go_on(out, " of %zu", cover->steps.count);
+        gp_strings_extend(out, " of %zu", cover->steps.count);
     }
     if ((int64_t)cover->first_step < warm_up) {
         name_steps(out, ", and so includes the warm-up (step", 1, warm_up);
-        go_on(out, ").");
+        gp_strings_extend(out, ").");
     } else {
-        go_on(out, ".");
+        gp_strings_extend(out, ".");
         if (!cover->whole && !cover->chosen)
             tell_left_out(out, t);
     }
@@ -106,7 +96,7 @@ static void tell_changes(gp_strings *out, const struct gp_table *t)
                        gp_text_size((double)integer(t, row, "after.bytes")).text);
     }
     if (t->row_count > MAX_CHANGES_TOLD)
-        go_on(out, " It changes %zu times in all.", t->row_count);
+        gp_strings_extend(out, " It changes %zu times in all.", t->row_count);
 }
 
 static void tell_windows(gp_strings *out, const struct gp_run *run)
@@ -125,7 +115,9 @@ void gp_findings_tell_coverage(struct gp_report *report, const struct gp_profile
     tell_windows(out, profile->run);
     if (!profile->cover->steps.count) {
         gp_strings_add(out, "No steps were found, so this covers all that was traced.%s",
-                       profile->run->windowed ? " A longer --duration may hold some." : "");
+                       profile->run->windowed && !profile->run->imported
+                           ? " A longer --duration may hold some."
+                           : "");
         return;
     }
     tell_step_time(out, report);
@@ -165,9 +157,9 @@ void gp_findings_tell_phases(gp_strings *out, const struct gp_table *t)
         }
         if (!told++)
             gp_strings_add(out, "By phase, GPU work was");
-        go_on(out, "%s %.0f%% \"%.*s\"", told > 1 ? "," : "", share, (int)gp_text_fit(name, 40),
-              name);
+        gp_strings_extend(out, "%s %.0f%% \"%.*s\"", told > 1 ? "," : "", share,
+                          (int)gp_text_fit(name, 40), name);
     }
     if (told)
-        go_on(out, ".");
+        gp_strings_extend(out, ".");
 }

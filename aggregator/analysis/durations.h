@@ -1,0 +1,18 @@
+/* A histogram of durations, whose percentiles are right to within 0.8%. Any threads may add to it.
+ * All zeroes is an empty one. */
+#ifndef GP_ANALYSIS_DURATIONS_H
+#define GP_ANALYSIS_DURATIONS_H
+
+#include <stdint.h>
+
+struct gp_durations {
+    _Atomic(_Atomic int64_t *) octaves[64];
+};
+
+void gp_durations_add(struct gp_durations *durations, int64_t ns);
+void gp_durations_free(struct gp_durations *durations);
+
+/* The duration that has this place, from 1, when all are in order. */
+int64_t gp_durations_find(const struct gp_durations *durations, int64_t place);
+
+#endif

@@ -1,0 +1,37 @@
+/* Who holds the others up, and why. docs/diagnosis.md gives the rules. */
+#ifndef GP_ANALYSIS_STRAGGLERS_H
+#define GP_ANALYSIS_STRAGGLERS_H
+
+#include "aggregator/analysis/worker.h"
+
+struct gp_profile;
+
+/* One worker, or all those of a host. */
+struct gp_straggler {
+    const struct gp_worker *worst;
+    bool is_host;
+    int64_t workers, certain_ns, caused_ns, times_last;
+    const char *cause;
+    const char *pattern; /* NULL with too few steps to tell */
+};
+
+struct gp_blame {
+    GP_ARRAY(struct gp_straggler) stragglers; /* worst first */
+    int64_t certain_ns;                       /* that all workers caused */
+
+    /* Where no rank stands out, but one does in each step. */
+    gp_numbers rotating_ranks;
+    const char *rotating_cause;
+};
+
+void gp_blame_find(struct gp_blame *blame, const struct gp_profile *profile);
+void gp_blame_free(struct gp_blame *blame);
+
+bool gp_straggler_includes(const struct gp_straggler *straggler, const struct gp_worker *worker);
+
+/* causes.c. NULL for a processor that did no more than the others: it is late only because MPI let
+ * it go late. */
+const char *gp_straggler_find_cause(const struct gp_straggler *straggler,
+                                    const struct gp_profile *profile);
+
+#endif

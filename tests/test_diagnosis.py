@@ -1,0 +1,245 @@
+"""Findings on simulated traces with planted causes. Times are milliseconds."""
+
+import random
+
+import pytest
+from support import kineto
+from support.kineto import Trace, traces, train
+from support.product import blamed, report, steady, text
+from support.simulated import MS
+
+
+def finding(result, kind):
+    (row,) = (row for row in result["diagnosis"] if row["kind"] == kind)
+    return row
+
+
+def kinds(result):
+    return [row["kind"] for row in result["diagnosis"]]
+
+
+def lockstep(every, work, steps=12, groups=None):
+    """`work(trace, step, start)` returns when it is done. Each list of groups then meets in turn."""
+    starts = [0] * len(every)
+    for step in range(steps):
+        now = [work(trace, step, starts[trace.rank]) for trace in every]
+        for members in groups or [range(len(every))]:
+            end = max(now[rank] for rank in members) + 1
+            for rank in members:
+                every[rank].collective(1000, now[rank], end, members=members)
+                now[rank] = end
+        for trace in every:
+            trace.range(f"ProfilerStep#{step}", starts[trace.rank], now[trace.rank])
+        starts = now
+    return every
+
+
+def planted(stall=lambda *_: 0, length=lambda *_: 10, extra=lambda *_: 0):
+    def work(trace, step, at):
+        at += stall(trace.rank, step)
+        trace.kernel("gemm", at, at := at + length(trace.rank, step))
+        if more := extra(trace.rank, step):
+            trace.kernel("evaluate", at, at := at + more)
+        return at
+
+    return work
+
+
+def on_rank_1(ms, otherwise=0):
+    return lambda rank, _: ms if rank == 1 else otherwise
+
+
+@pytest.mark.parametrize(
+    ("work", "cause", "differences"),
+    [
+        (planted(stall=on_rank_1(4)), "host", []),
+        (planted(length=on_rank_1(14, 10)), "device", [("gemm", 12, 12, 48 * MS)]),
+        (planted(extra=on_rank_1(4)), "compute", [("evaluate", 12, 0, 48 * MS)]),
+    ],
+)
+def test_a_steady_straggler(folder, work, cause, differences):
+    every = traces(4)
+    every[1].header["host_name"] = "node-7"
+    result = steady(kineto.write(folder, lockstep(every, work)))
+    (row,) = result["imbalance"]["stragglers"]
+    assert (row["rank"], row["cause"], row["pattern"]) == (1, cause, "steady")
+    assert (row["host"], row["gpu"]["index"], row["late_steps"]) == ("node-7", 1, 12)
+    assert kinds(result) == ["straggler", "exposed_communication"]
+    assert finding(result, "straggler")["at_stake_per_step_ns"] == 4 * MS
+    assert differences == [
+        (row["name"], row["launches"], row["others_launches"], row["excess_ns"])
+        for row in result["imbalance"]["differences"]
+    ]
+    assert "1. 4.00 ms a step (27%): Rank 1 held the others up" in text(folder)
+    assert "It has GPU 1 (GPU kind 1) of node-7." in text(folder)
+
+
+def test_a_straggler_that_comes_and_goes(folder):
+    work = planted(stall=lambda rank, step: 9 * (rank == 2 and step % 4 == 3))
+    (row,) = steady(kineto.write(folder, lockstep(traces(4), work)))["imbalance"]["stragglers"]
+    assert (row["rank"], row["pattern"], row["late_steps"]) == (2, "intermittent", 3)
+    assert "This comes and goes: it was late in 3 of 12 steps." in text(folder)
+
+
+@pytest.mark.parametrize(("how", "cause"), [("stall", "host"), ("extra", "compute")])
+@pytest.mark.parametrize("ranks", [4, 12])
+def test_a_straggler_that_rotates(folder, how, cause, ranks):
+    work = planted(**{how: lambda rank, step: 6 * (rank == step % ranks)})
+    result = steady(kineto.write(folder, lockstep(traces(ranks), work)))
+    assert result["imbalance"]["rotating"] and kinds(result)[0] == "rotating_straggler"
+    assert blamed(result) == [(rank, cause) for rank in range(4) if ranks == 4]
+    assert f"rotates among ranks 0-{ranks - 1}" in text(folder)
+
+
+def test_noise_is_no_rotation(folder):
+    chance = random.Random(0)
+    work = planted(length=lambda *_: round(chance.uniform(5, 15), 3))
+    result = steady(kineto.write(folder, lockstep(traces(4), work, 100)))
+    assert not blamed(result) and not result["imbalance"]["rotating"]
+    assert kinds(result)[0] == "waiting"
+
+
+@pytest.mark.parametrize(
+    ("groups", "relays"),
+    [
+        ([[0, 1], [2, 3], [0, 2], [1, 3]], [0]),
+        ([[0, 1], [0, 2], [2, 3], [0, 1, 2, 3]], [0, 2]),
+    ],
+)
+def test_a_rank_that_only_passes_a_delay_on_is_not_blamed(folder, groups, relays):
+    every = lockstep(traces(4), planted(length=on_rank_1(20, 10)), groups=groups)
+    result = steady(kineto.write(folder, every))
+    assert blamed(result) == [(1, "device")]
+    for rank in relays:
+        assert result["ranks"][rank]["passed_on_wait_ns"] >= 12 * 10 * MS
+    assert "which had only been held up elsewhere" in text(folder)
+
+
+def test_a_wait_that_compute_hid_is_no_excuse(folder):
+    every = traces(5)
+    for at in range(0, 200, 20):
+        every[1].collective(8, at, at + 10, members=[0, 1])
+        every[0].collective(8, at + 9, at + 10, members=[0, 1])
+        for trace in every[1:]:
+            done = at + (18 if trace.rank == 1 else 9)
+            trace.kernel("gemm", at, done)
+            trace.collective(8, done, at + 19, members=[1, 2, 3, 4])
+    result = report(kineto.write(folder, every))
+    assert (1, "device") in blamed(result) and result["ranks"][1]["passed_on_wait_ns"] == 0
+
+
+def test_exposed_communication_is_split_and_has_a_tail(folder):
+    every = traces(2)
+    for step, at in enumerate(range(0, 80, 20)):
+        for trace in every:
+            trace.range(f"ProfilerStep#{step}", at, at + 20)
+            trace.range("backward", at, at + 1)
+            trace.kernel("gemm", at, at + 10, launch=at + 0.1)
+            trace.collective(10**6, at + 6, at + 12, launch=at + 0.2)
+            trace.collective(10**6, at + 13 + 2 * trace.rank, at + 18, launch=at + 0.3)
+            trace.kernel("copy_back", at + 12, at + 13, launch=at + 0.4)
+            trace.kernel("adam", at + 18, at + 19, launch=at + 2)
+            trace.collective(1, at + 19, at + 20, launch=at + 3)
+    result = steady(kineto.write(folder, every))
+    keys = "exposed_wait_ns", "exposed_transfer_ns", "after_backward_ns"
+    assert [[row[key] / 4 / MS for key in keys] for row in result["ranks"]] == [
+        [2, 6, 7],
+        [0, 6, 5],
+    ]
+    assert result["overall"]["hidden_transfer_pct"] == 40
+    assert finding(result, "exposed_communication")["at_stake_per_step_ns"] == 6 * MS
+    assert "went on for 6.00 ms a step after the backward pass" in text(folder)
+
+
+def beside(folder, alone, grid=8):
+    every = traces(2)
+    for at, time in zip(range(0, 40, 10), alone, strict=True):
+        for trace in every:
+            trace.kernel("gemm", at, at + time, grid)
+            trace.collective(1000, at + 5, at + 8)
+            trace.kernel("gemm", at + 5, at + 7.08, grid)
+            trace.kernel("gemm", at + 8, at + 10, grid and 99)
+    return report(kineto.write(folder, every))
+
+
+def test_overlap_slows_compute(folder):
+    result = beside(folder, [1.18] * 4)
+    assert result["overall"]["overlap_slowdown"] == pytest.approx(1.76, abs=0.005)
+    assert finding(result, "overlap_slowdown")["at_stake_ns"] == 4 * 900_000
+    assert 'lost in "gemm" (1.76 times)' in text(folder)
+
+
+@pytest.mark.parametrize(("alone", "grid"), [([0.1, 3, 0.1, 3], 8), ([1.18] * 4, 0)])
+def test_no_slowdown_is_claimed_for_launches_that_may_differ(folder, alone, grid):
+    assert beside(folder, alone, grid)["overall"]["overlap_slowdown"] is None
+    assert "Whether that slowed it is unknown" in text(folder)
+
+
+def fitted(folder, times):
+    every, at = traces(4), 0
+    for size, ms in times.items():
+        for trace in every:
+            trace.collective(size // 4, at, at + ms)
+        at += ms
+    result = report(kineto.write(folder, every))
+    return result["fits"][0], result
+
+
+@pytest.mark.parametrize(("scale", "too_small"), [(10**4, True), (10**7, False)])
+def test_latency_and_bandwidth(folder, scale, too_small):
+    fit, result = fitted(folder, {n * scale: 0.02 + n * scale / 10**7 for n in (1, 4, 16)})
+    assert fit["latency_ns"] == pytest.approx(20_000, abs=2)
+    assert (fit["algbw_gb_per_s"], fit["busbw_gb_per_s"]) == pytest.approx((10, 15), rel=1e-3)
+    assert fit["half_bandwidth_bytes"] == pytest.approx(200_000, rel=1e-3)
+    assert fit["too_small"] == too_small == ("small_messages" in kinds(result))
+
+
+@pytest.mark.parametrize(
+    ("times", "reason", "too_small"),
+    [
+        ({400: 1}, "only one size", None),
+        ({400: 1, 440: 2, 480: 3}, "the sizes are too alike", None),
+        ({400: 1, 4000: 9, 40000: 2}, "the times follow no line", None),
+        ({4: 1.01, 400: 1, 4000: 1.02}, "the time hardly grows with the size", True),
+    ],
+)
+def test_a_fit_that_the_data_cannot_bear_says_why(folder, times, reason, too_small):
+    fit, _ = fitted(folder, times)
+    assert (fit["reason"], fit["too_small"], fit["busbw_gb_per_s"]) == (reason, too_small, None)
+
+
+def test_idle_time_is_gaps_or_stalls(tmp_path):
+    trace = Trace()
+    for step, at in enumerate(range(0, 100, 25)):
+        trace.range(f"ProfilerStep#{step}", at, at + 25)
+        trace.work("gpu_memcpy", "Memcpy HtoD (Pageable -> Device)", at + 13, at + 15)
+        for tick in range(15, 25):
+            trace.kernel("add", at + tick + 0.4, at + tick + 1)
+    result = steady(trace.write(tmp_path / "t.json"))
+    stakes = [(row["kind"], row["at_stake_per_step_ns"] / MS) for row in result["diagnosis"]]
+    assert stakes == [("host_stalls", 13), ("launch_gaps", 4), ("copies", 2)]
+    assert 'before "copy host to GPU"' in finding(result, "host_stalls")["evidence"]
+    assert "pin_memory" in finding(result, "copies")["advice"]
+
+
+def test_the_kernel_table(folder):
+    every, tensor = traces(2), "sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n"
+    for trace in every:
+        for number in range(1, 101):
+            trace.kernel(tensor, 300 * number, 300 * number + number * (1 + 2 * trace.rank) / 10)
+        trace.kernel("sm80_xmma_gemm_f32f32_f32f32_f32_nn_n_ffma", 0, 100)
+        trace.kernel("SubTensorOpWithScalar1d", 100, 105)
+    result = report(kineto.write(folder, every))
+    row, times = result["kernels"][0], sorted(n * k * 10**5 for n in range(1, 101) for k in (1, 3))
+    for key, place in ("median_ns", 100), ("p90_ns", 180), ("p99_ns", 198):
+        assert row[key] == pytest.approx(times[place - 1], rel=0.008)
+    assert (row["rank_min_ns"], row["rank_max_ns"]) == (505 * MS, 1515 * MS)
+    assert (row["rank_spread"], row["slowest_rank"]) == (1.5, 1)
+    assert [row["tensor_cores_inferred"] for row in result["kernels"]] == [True, False, False]
+    assert "Tensor-core kernels took 91% of the compute, as inferred from" in text(folder)
+
+
+def test_one_rank_alone_says_what_it_cannot_know(folder):
+    result = steady(kineto.write(folder, train(traces(2))[:1]))
+    assert result["overall"]["exposed_wait_ns"] is None and not result["fits"]
+    assert "not known how much was waiting" in finding(result, "exposed_communication")["evidence"]
