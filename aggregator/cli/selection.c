@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <string.h>
 
 static bool take_number(const char **text, int64_t *number)
 {
@@ -60,4 +61,37 @@ bool gp_selection_parse_ranks(const char *text, const struct gp_run *run, bool *
         if (!*rest)
             return true;
     }
+}
+
+static bool refuse_table(const char *text, const char *trouble, struct gp_error *err)
+{
+    char *list = gp_format("%s", gp_report_borrow_table_name(0));
+    for (enum gp_table_id id = 1; id < GP_TABLE_COUNT; id++) {
+        char *longer = gp_format("%s, %s", list, gp_report_borrow_table_name(id));
+        free(list);
+        list = longer;
+    }
+    gp_error_set(err, true, "--csv: '%s' %s; the tables are: %s", text, trouble, list);
+    free(list);
+    return false;
+}
+
+bool gp_selection_parse_table(const char *text, enum gp_table_id *id, struct gp_error *err)
+{
+    size_t endings = 0;
+    if (!text)
+        return true;
+    for (enum gp_table_id each = 0; each < GP_TABLE_COUNT; each++) {
+        const char *name = gp_report_borrow_table_name(each), *dot = strrchr(name, '.');
+        if (strcmp(name, text) == 0) {
+            *id = each;
+            return true;
+        }
+        if (dot && strcmp(dot + 1, text) == 0) {
+            *id = each;
+            endings++;
+        }
+    }
+    return endings == 1 ||
+           refuse_table(text, endings ? "could be several tables" : "is not a table", err);
 }

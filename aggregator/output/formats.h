@@ -13,6 +13,9 @@ void gp_output_summary(FILE *out, const struct gp_report *report);
 /* json.c */
 void gp_output_json(FILE *out, const struct gp_report *report);
 
+/* csv.c */
+void gp_output_csv(FILE *out, const struct gp_report *report, enum gp_table_id id);
+
 struct gp_export {
     const struct gp_run *run;
     const struct gp_cover *cover; /* of chosen steps; NULL for every record */
