@@ -5,7 +5,8 @@ set -euo pipefail
 
 packages=(
     build-essential cmake pkg-config openmpi-bin libopenmpi-dev libzmq3-dev libsodium-dev
-    libprotobuf-c-dev protobuf-c-compiler libzstd-dev zlib1g-dev libyajl-dev uthash-dev "$@"
+    libprotobuf-c-dev protobuf-c-compiler libzstd-dev zlib1g-dev libyajl-dev libsqlite3-dev
+    uthash-dev "$@"
 )
 
 if ! command -v apt-get >/dev/null; then

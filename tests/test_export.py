@@ -1,28 +1,15 @@
 """Perfetto's own parser reads the export."""
 
-import os
-import shutil
-
-import pytest
-from support.product import GPUPROF, JOB, profile, reference_file, report, run
+from support.exports import ask_perfetto, export
+from support.product import JOB, profile, report
 from support.simulated import FREE, MARK, MS, NCCL_KERNEL, ranks, write
 
 PLACED = "slice s join process_track t on s.track_id = t.id join process p using (upid)"
 
 
 def ask(folder, *queries):
-    """The rows of each query, from a trace in which the parser found nothing wrong."""
-    engine = os.environ.get("GPUPROF_TEST_PERFETTO")
-    if not engine or not shutil.which("node"):
-        pytest.skip("needs node, and Perfetto's trace_processor.wasm in $GPUPROF_TEST_PERFETTO")
-    tool, trace = reference_file("tools/perfetto-query.js"), folder.with_suffix(".pftrace")
-    run(GPUPROF, "export", folder, "-o", trace)
-    complaints = "select name from stats where value > 0 and severity != 'info'"
-    parted = [sql for query in (complaints, *queries) for sql in ("select '----'", query)]
-    parts = run("node", tool, engine, trace, *parted).stdout.split("----\n")[1:]
-    problems, *answers = ([tuple(row.split("\t")) for row in part.splitlines()] for part in parts)
-    assert problems == []
-    return answers
+    export(folder, folder.with_suffix(".pftrace"))
+    return ask_perfetto(folder.with_suffix(".pftrace"), *queries)
 
 
 def test_a_simulated_timeline(folder):

@@ -124,7 +124,6 @@ void gp_packets_slice(struct gp_packets *packets, const struct gp_slice *slice)
     SET(end, type, PF__EVENT__TYPE__END);
     if (!slice->is_instant)
         put_event(packets, &end, slice->track, slice->end_ns);
-    packets->slices++;
 }
 
 void gp_packets_free(struct gp_packets *packets)

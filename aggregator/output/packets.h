@@ -34,7 +34,6 @@ struct gp_packets {
     gp_bytes buffer;
     struct gp_map words[3];
     uint64_t tracks;
-    size_t slices;
     bool begun;
 };
 

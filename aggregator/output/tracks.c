@@ -1,6 +1,7 @@
 #include "aggregator/output/tracks.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 struct lane {
     uint64_t track;
@@ -8,6 +9,23 @@ struct lane {
     int64_t latest_start_ns;
 };
 typedef GP_ARRAY(struct lane) lanes;
+
+struct gp_place gp_place_of_event(const struct gp_event *event)
+{
+    if (event->shape)
+        return (struct gp_place){GP_PLACE_STREAM, event->shape->shape.device,
+                                 event->shape->shape.stream};
+    if (event->call->role == GP_ROLE_REQUEST)
+        return (struct gp_place){GP_PLACE_MPI_REQUESTS, 0, 0};
+    return (struct gp_place){GP_PLACE_MPI_CALLS, event->call->thread, 0};
+}
+
+struct gp_place gp_place_of_range(const struct gp_range *range)
+{
+    return range->kind == GP_RANGE_FREE
+               ? (struct gp_place){GP_PLACE_FREE_RANGES, 0, range->domain}
+               : (struct gp_place){GP_PLACE_RANGES, range->thread, range->domain};
+}
 
 static char *name_of_thread(const struct gp_source *source, const char *what, const char *domain,
                             int64_t thread)
@@ -46,7 +64,7 @@ static char *name_of(const struct gp_source *source, const struct gp_place *plac
 static uint64_t add_track(struct gp_tracks *tracks, const struct gp_place *place, size_t lane)
 {
     char *name = name_of(tracks->source, place), *numbered = gp_format("%s (%zu)", name, lane + 1);
-    uint64_t track = gp_packets_track(tracks->packets, tracks->process, lane ? numbered : name);
+    uint64_t track = tracks->add(tracks->context, place, lane, lane ? numbered : name);
     free(numbered);
     free(name);
     return track;
@@ -66,8 +84,7 @@ static bool has_room(struct lane *lane, struct gp_interval time, bool nests)
     return true;
 }
 
-void gp_tracks_put(struct gp_tracks *tracks, struct gp_place place, struct gp_interval time,
-                   struct gp_slice *slice)
+uint64_t gp_tracks_take(struct gp_tracks *tracks, struct gp_place place, struct gp_interval time)
 {
     lanes *all = gp_map_get(&tracks->places, &place, sizeof place, sizeof *all);
     size_t i = 0;
@@ -78,10 +95,7 @@ void gp_tracks_put(struct gp_tracks *tracks, struct gp_place place, struct gp_in
     struct lane *lane = &all->items[i];
     GP_PUSH(lane->open_until_ns) = time.end_ns;
     lane->latest_start_ns = time.start_ns;
-    slice->track = lane->track;
-    slice->start_ns = (uint64_t)(time.start_ns - tracks->origin_ns);
-    slice->end_ns = (uint64_t)(time.end_ns - tracks->origin_ns);
-    gp_packets_slice(tracks->packets, slice);
+    return lane->track;
 }
 
 void gp_tracks_free(struct gp_tracks *tracks)

@@ -3,8 +3,7 @@
 #ifndef GP_OUTPUT_TRACKS_H
 #define GP_OUTPUT_TRACKS_H
 
-#include "aggregator/output/packets.h"
-#include "aggregator/timeline/source.h"
+#include "aggregator/timeline/cursor.h"
 
 enum gp_place_kind {
     GP_PLACE_STREAM,
@@ -24,18 +23,20 @@ struct gp_place {
     int64_t part;  /* a stream, an NVTX domain or a depth */
 };
 
+struct gp_place gp_place_of_event(const struct gp_event *event);
+struct gp_place gp_place_of_range(const struct gp_range *range);
+
 /* Set all but `places`. */
 struct gp_tracks {
-    struct gp_packets *packets;
     const struct gp_source *source;
-    uint64_t process;
-    int64_t origin_ns;
+    /* Makes the format's track for a place's first lane (0) or a further one, and gives its id. */
+    uint64_t (*add)(void *context, const struct gp_place *place, size_t lane, const char *name);
+    void *context;
     struct gp_map places;
 };
 
-/* Gives the slice its track and its times, and writes it. */
-void gp_tracks_put(struct gp_tracks *tracks, struct gp_place place, struct gp_interval time,
-                   struct gp_slice *slice);
+/* Takes this time on a track of the place, and returns the track. */
+uint64_t gp_tracks_take(struct gp_tracks *tracks, struct gp_place place, struct gp_interval time);
 void gp_tracks_free(struct gp_tracks *tracks);
 
 #endif
