@@ -18,6 +18,10 @@ def database(tmp_path):
     return tmp_path / "run.sqlite"
 
 
+def waits(rows):
+    return [(row["rank"], row["wait_ns"]) for row in rows]
+
+
 def test_the_schema_is_the_documented_one(database):
     export(REAL_GPU_RUN, database)
     rows = re.findall(r"^\| `(\w+)` \|.*\| (.*) \|$", MANUAL.split("## SQLite")[1], re.MULTILINE)
@@ -42,15 +46,16 @@ def test_the_examples_on_a_real_gpu_run(database):
     longest = select(database, KERNELS)
     assert len(longest) == len(kernels) == 3
     assert all(kernels[name] == (count, time_ns) for name, count, time_ns in longest)
-    assert select(database, WAITS) == [(row["rank"], row["wait_ns"]) for row in result["ranks"]]
     assert select(database, STEP_TIME) == [(steps["count"], approx(steps["mean_ns"], abs=1))]
+    export(REAL_GPU_RUN, database)
+    assert select(database, WAITS) == waits(report(REAL_GPU_RUN)["ranks"])
 
 
 def test_a_real_mpi_run(folder, database):
     profile(folder, 3, JOB, "steps", 25, 1)
     export(folder, database)
     rows = report(folder)["ranks"]
-    assert select(database, WAITS) == [(row["rank"], row["wait_ns"]) for row in rows]
+    assert select(database, WAITS.replace("nccl", "mpi")) == waits(rows)
     assert select(database, "select count(*) from mpi_calls group by rank") == [
         (row["records"]["stored"],) for row in rows
     ]
