@@ -4,9 +4,9 @@ add_library(gp_aggregator STATIC
     import/harvest.c import/join.c import/lineup.c import/pairing.c import/part.c import/reader.c
     import/scanner.c import/spool.c import/stash.c import/traces.c import/walker.c import/writer.c
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
-    timeline/members.c timeline/run.c timeline/source.c timeline/terms.c timeline/wall_map.c
+    timeline/members.c timeline/run.c timeline/source.c timeline/wall_map.c
     timeline/attempts.c timeline/world.c
-    timeline/intervals.c timeline/labels.c timeline/scopes.c timeline/traced.c timeline/words.c
+    timeline/labels.c timeline/scopes.c timeline/traced.c timeline/words.c
     steps/beats.c steps/cover.c steps/marked.c steps/own.c steps/period.c steps/rhythm.c
     steps/steps.c steps/updates.c
     analysis/attribution.c analysis/bandwidth.c analysis/causes.c analysis/collectives.c

@@ -239,8 +239,9 @@ def test_a_straggler_costs_over_five_percent(folder, late, named):
 
 def test_ranks_that_take_turns_are_one_finding(folder):
     job = steps(ranks(4), lambda rank, step, now: gemm(rank, now + 9 * (step % 4 == rank.rank)))
-    assert blamed(report(write(folder, job))) == []
-    assert "none stands out" in text(folder)
+    rows = report(write(folder, job))["imbalance"]["stragglers"]
+    assert [row["pattern"] for row in rows] == ["rotating"] * 4
+    assert "rotates among ranks 0-3" in text(folder) and "held the others up" not in text(folder)
 
 
 def test_a_host_whose_ranks_take_turns_is_named_as_one(folder):

@@ -67,4 +67,5 @@ def test_readers_survive(tmp_path, monkeypatch, seed):
                 assert all(time is None or time >= 0 for time in times), (number, row)
         assert text(folder)
         chosen = ["--steps", "1-2"] if result["steps"]["count"] and number % 2 else []
-        run(GPUPROF, "export", folder, "-o", tmp_path / "trace", *chosen)
+        for name in "trace.pftrace", "trace.json", "trace.sqlite":
+            run(GPUPROF, "export", folder, "-o", tmp_path / name, *chosen)

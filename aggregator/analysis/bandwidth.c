@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/analyses.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 static const struct gp_column columns[] = {
     {"communicator", GP_UNIT_TEXT},

@@ -1,7 +1,7 @@
 #include "aggregator/analysis/collectives.h"
 
 #include "aggregator/timeline/keys.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 struct pending {
     struct gp_meeting_kind kind;

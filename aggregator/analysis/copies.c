@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/analyses.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 struct group {
     const struct gp_known_shape *example;

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/analyses.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 #define MOST_MISFIT 0.25     /* root mean square, as a share of each time */
 #define LEAST_GROWTH 1.25    /* in time, from the smallest size to the largest, to tell bandwidth */

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "aggregator/analysis/lateness.h"
-#include "aggregator/timeline/terms.h"
 #include "proto/clock.h"
+#include "proto/terms.h"
 
 /* CUPTI publishes no bound for its mapping of GPU time to the host's; this much is let pass. */
 #define GPU_CLOCK_TOLERANCE_NS (20 * GP_US)

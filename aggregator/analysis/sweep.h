@@ -3,7 +3,7 @@
 #ifndef GP_ANALYSIS_SWEEP_H
 #define GP_ANALYSIS_SWEEP_H
 
-#include "aggregator/timeline/intervals.h"
+#include "proto/intervals.h"
 
 enum gp_layer {
     GP_LAYER_COMPUTE = 1,

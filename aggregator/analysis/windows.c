@@ -1,6 +1,6 @@
 /* The windows in which a run was traced, and the collectives that it counted throughout. */
 #include "aggregator/analysis/analyses.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 struct gp_table gp_windows_tabulate(const struct gp_profile *profile)
 {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 /* The hash of the group that is supposed where a trace names none. All others are odd. */
 #define SUPPOSED_WORLD UINT64_C(0x1000000000)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 enum {
     MAX_LAG = 8,    /* operations that a trace may lack at its start or end, if its clock is off */

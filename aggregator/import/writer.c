@@ -1,10 +1,10 @@
 #include "aggregator/import/writer.h"
 
 #include "aggregator/import/glossary.h"
-#include "aggregator/timeline/intervals.h"
 #include "proto/batch.h"
 #include "proto/define.h"
 #include "proto/hash.h"
+#include "proto/intervals.h"
 #include "proto/wire.h"
 
 /* One rank's source. */

@@ -4,8 +4,8 @@
 #include <stdio.h>
 
 #include "aggregator/timeline/keys.h"
-#include "aggregator/timeline/terms.h"
 #include "proto/hash.h"
+#include "proto/terms.h"
 
 char *gp_facts_name_source(const struct gp_run *run, const struct gp_source *source)
 {

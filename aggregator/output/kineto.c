@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "aggregator/output/facts.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 enum {
     RANKS_LISTED = 30 /* on a kernel; the header lists them all */

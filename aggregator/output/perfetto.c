@@ -7,7 +7,7 @@
 #include "aggregator/output/packets.h"
 #include "aggregator/output/tracks.h"
 #include "aggregator/output/walk.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 struct sheet {
     struct gp_packets packets;

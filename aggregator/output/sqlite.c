@@ -4,7 +4,7 @@
 #include "aggregator/output/database.h"
 #include "aggregator/output/facts.h"
 #include "aggregator/output/walk.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 #define INSERT(db, table, ...)                                                                     \
     gp_database_insert(db, table, (const struct gp_value[]){__VA_ARGS__},                          \

@@ -147,5 +147,5 @@ void gp_export_walk(struct gp_export *what, const struct gp_visitor *visitor, vo
         if (what->shown[i])
             visit_source(&walk, visitor, &omissions);
     }
-    gp_omissions_warn(&omissions, what->warnings);
+    gp_omissions_warn(&omissions, what->run->imported, what->warnings);
 }

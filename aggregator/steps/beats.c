@@ -1,9 +1,9 @@
 #include "aggregator/steps/beats.h"
 
-#include "aggregator/timeline/terms.h"
 #include "aggregator/timeline/words.h"
 #include "proto/clock.h"
 #include "proto/hash.h"
+#include "proto/terms.h"
 
 /* Less time than this between two MPI calls is the loop around them, not compute. */
 #define PROMPT_NS (30 * GP_US)

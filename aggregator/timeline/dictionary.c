@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 #include "proto/text.h"
 
 /* From libstdc++, whose header is for C++ only. */

@@ -1,6 +1,6 @@
 #include "aggregator/timeline/keys.h"
 
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 bool gp_match_key_of(const struct gp_source *source, const struct gp_call *operation,
                      struct gp_match_key *key)

@@ -4,7 +4,7 @@
 #define GP_TIMELINE_WALL_MAP_H
 
 #include "aggregator/timeline/clock_fit.h"
-#include "aggregator/timeline/intervals.h"
+#include "proto/intervals.h"
 
 struct gp_wall_stretch {
     size_t first, count;    /* of the points */

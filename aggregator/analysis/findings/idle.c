@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/findings/findings.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 /* The typical GPU's, since a straggler's own idle time has a finding already. */
 struct idleness {

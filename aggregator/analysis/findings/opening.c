@@ -5,7 +5,7 @@
 
 #include "aggregator/analysis/findings/findings.h"
 #include "aggregator/analysis/lateness.h"
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 /* Over all peers. */
 struct sums {

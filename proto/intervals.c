@@ -1,4 +1,4 @@
-#include "aggregator/timeline/intervals.h"
+#include "proto/intervals.h"
 
 void gp_intervals_append(gp_intervals *set, struct gp_interval next)
 {

@@ -1,4 +1,4 @@
-#include "aggregator/timeline/terms.h"
+#include "proto/terms.h"
 
 const struct gp_op_terms gp_ops[GP_OP_COUNT] = {
     [GP_OP_NONE] = {"none", GP_BUS_NONE, false},
