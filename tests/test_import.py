@@ -186,6 +186,18 @@ def test_groups_and_messages(folder):
     assert result["ranks"][3]["wait_ns"] == MS
 
 
+@pytest.mark.parametrize("name", ["traces", "merged.json.gz"])
+def test_a_chrome_export_reads_back(tmp_path, folder, job, name):
+    job[1].collective(25, 99, 100, "send", [1, 3], Dst_Rank=3)
+    job[3].collective(25, 98, 100, "recv", [1, 3], Src_Rank=1)
+    job[0].work("gpu_memcpy", "Memcpy HtoD (Host -> Device)", 99, 100)
+    job[0].kernel("gridSync", 100, 101)
+    run(GPUPROF, "export", kineto.write(folder, job), "-o", tmp_path / name, "--format=chrome")
+    first, again = report(folder), report(tmp_path / name)
+    assert figures(again) == figures(first) and again["simulated"]
+    assert (again["copies"], again["kernels"]) == (first["copies"], first["kernels"])
+
+
 def test_unnamed_groups_that_do_not_span_the_job_are_not_matched(folder):
     every, chance = traces(4), random.Random(0)
     for step in range(20):

@@ -12,7 +12,8 @@ static const struct command {
 } commands[] = {
     {"report", "say where the time went, who was late, and how fast collectives ran",
      gp_command_report},
-    {"export", "write one timeline of all ranks, for Perfetto", gp_command_export},
+    {"export", "write all ranks on one clock: a timeline, Chrome traces or a database",
+     gp_command_export},
     {"import", "make a run of PyTorch Profiler traces, or of the spools that agents left",
      gp_command_import},
     {"collect", "start the aggregator by hand, for hosts that share no folder", gp_command_collect},

@@ -11,36 +11,10 @@ enum {
     MAX_RANK = 1 << 20,
 };
 
-static bool has(const struct gp_fields *fields, enum gp_field field)
-{
-    return fields->present >> field & 1;
-}
-
-void gp_fields_append(struct gp_fields *fields, enum gp_field field, const void *text, size_t size)
-{
-    gp_bytes *own = &fields->texts[field];
-    size_t before = has(fields, field) ? own->count : 0;
-    if (before + size >= own->capacity)
-        GP_RESERVE(*own, before + size + 1);
-    *(char *)mempcpy(own->items + before, text, size) = '\0';
-    own->count = before + size;
-    fields->present |= UINT64_C(1) << field;
-}
-
 void gp_fields_free(struct gp_fields *fields)
 {
     for (size_t i = 0; i < GP_FIELD_COUNT; i++)
         free(fields->texts[i].items);
-}
-
-const char *gp_fields_borrow(const struct gp_fields *fields, enum gp_field field)
-{
-    return has(fields, field) ? (const char *)fields->texts[field].items : "";
-}
-
-size_t gp_fields_measure(const struct gp_fields *fields, enum gp_field field)
-{
-    return has(fields, field) ? fields->texts[field].count : 0;
 }
 
 static bool is_digit(char c)

@@ -2,6 +2,8 @@
 #ifndef GP_IMPORT_FIELDS_H
 #define GP_IMPORT_FIELDS_H
 
+#include <string.h>
+
 #include "proto/array.h"
 
 enum gp_field {
@@ -50,12 +52,37 @@ struct gp_fields {
     gp_bytes texts[GP_FIELD_COUNT]; /* each has a NUL after it, and may have some inside */
 };
 
-void gp_fields_append(struct gp_fields *fields, enum gp_field field, const void *text, size_t size);
+/* The field must have been set. */
+static inline void gp_fields_append(struct gp_fields *fields, enum gp_field field, const void *text,
+                                    size_t size)
+{
+    gp_bytes *own = &fields->texts[field];
+    if (own->count + size >= own->capacity)
+        GP_RESERVE(*own, own->count + size + 1);
+    *(char *)mempcpy(own->items + own->count, text, size) = '\0';
+    own->count += size;
+}
+
+static inline void gp_fields_set(struct gp_fields *fields, enum gp_field field, const void *text,
+                                 size_t size)
+{
+    fields->present |= UINT64_C(1) << field;
+    fields->texts[field].count = 0;
+    gp_fields_append(fields, field, text, size);
+}
+
 void gp_fields_free(struct gp_fields *fields);
 
-/* "" and 0 for a field that is absent. */
-const char *gp_fields_borrow(const struct gp_fields *fields, enum gp_field field);
-size_t gp_fields_measure(const struct gp_fields *fields, enum gp_field field);
+/* These give "" and 0 for a field that is absent. */
+static inline const char *gp_fields_borrow(const struct gp_fields *fields, enum gp_field field)
+{
+    return fields->present >> field & 1 ? (const char *)fields->texts[field].items : "";
+}
+
+static inline size_t gp_fields_measure(const struct gp_fields *fields, enum gp_field field)
+{
+    return fields->present >> field & 1 ? fields->texts[field].count : 0;
+}
 
 int64_t gp_fields_integer(const struct gp_fields *fields, enum gp_field field, int64_t otherwise);
 

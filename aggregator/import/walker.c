@@ -100,22 +100,24 @@ static enum place place_of(const struct gp_walker *walker)
     return walker->places[walker->depth];
 }
 
-static struct gp_fields *fields_of(struct gp_walker *walker)
-{
-    bool listed =
-        walker->places[1] == EVENTS ||
-        (walker->depth > 2 && (walker->places[2] == EVENTS || walker->places[2] == DEVICES));
-    return listed ? &walker->item : &walker->scan->header;
-}
-
 static void spell(struct gp_walker *walker, const void *text, size_t size, bool is_item)
 {
-    struct gp_fields *fields = fields_of(walker);
+    struct gp_fields *fields = walker->fields;
     if (gp_fields_measure(fields, walker->key->field) > MAX_LIST_BYTES)
         return;
     if (is_item && walker->list_begun)
         gp_fields_append(fields, walker->key->field, ", ", strlen(", "));
     gp_fields_append(fields, walker->key->field, text, size);
+}
+
+/* Half of all tokens are keys, and they are too short to be worth a call to memcmp(). */
+static bool is_key(const struct gp_key *key, const char *text, size_t size)
+{
+    if (key->size != size)
+        return false;
+    while (size && key->text[size - 1] == text[size - 1])
+        size--;
+    return !size;
 }
 
 static int on_key(void *context, const unsigned char *text, size_t size)
@@ -125,12 +127,9 @@ static int on_key(void *context, const unsigned char *text, size_t size)
     walker->tokens++;
     if (!key)
         return true;
-    while (key->text && (key->size != size || memcmp(key->text, text, size) != 0))
+    while (key->text && !is_key(key, (const char *)text, size))
         key++;
     walker->key = key->text ? key : NULL;
-    walker->list_begun = false;
-    if (key->opens == SPELLED)
-        fields_of(walker)->present &= ~(UINT64_C(1) << key->field);
     walker->looks_like_trace |= place_of(walker) == ROOT && key->opens > SPELLED;
     return true;
 }
@@ -154,12 +153,15 @@ static int on_value(void *context, const char *text, size_t size)
     enum place place = place_of(walker);
     walker->tokens++;
     walker->finished = place == OUTSIDE;
-    if (place == SPELLED || (keys_of[place] && walker->key && walker->key->opens == SPELLED)) {
+    if (place == SPELLED) {
         spell(walker, text, size, true);
         walker->list_begun = true;
-        return true;
+    } else if (keys_of[place] && walker->key && walker->key->opens == SPELLED) {
+        gp_fields_set(walker->fields, walker->key->field, text, size);
+    } else if (concerns_events(walker)) {
+        return refuse_events(walker);
     }
-    return !concerns_events(walker) || refuse_events(walker);
+    return true;
 }
 
 static int on_string(void *context, const unsigned char *text, size_t size)
@@ -199,10 +201,14 @@ static bool enter(struct gp_walker *walker, bool is_list)
                        GP_WALKER_MAX_DEPTH);
     if (inner == SKIPPED && concerns_events(walker))
         return refuse_events(walker);
-    if (inner == SPELLED)
+    if (inner == SPELLED && place_of(walker) == SPELLED)
         spell(walker, "[", 1, true);
-    if (inner == EVENT || inner == DEVICE)
+    else if (inner == SPELLED)
+        gp_fields_set(walker->fields, walker->key->field, "[", 1);
+    if (inner == EVENT || inner == DEVICE) {
+        walker->fields = &walker->item;
         walker->item.present = 0;
+    }
     walker->has_events |= inner == EVENTS && walker->depth;
     walker->list_begun = false;
     walker->places[++walker->depth] = (uint8_t)inner;
@@ -228,6 +234,8 @@ static int on_end(void *context)
         spell(walker, "]", 1, false);
     walker->list_begun = true;
     walker->finished = --walker->depth == 0;
+    if (place == EVENTS || place == DEVICES)
+        walker->fields = &scan->header;
     if (place == DEVICE)
         scan->on_device(scan->context, &walker->item);
     if (place != EVENT || !gp_fields_measure(&walker->item, GP_FIELD_PHASE))

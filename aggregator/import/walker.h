@@ -10,10 +10,12 @@ enum {
     GP_WALKER_MAX_DEPTH = 64
 };
 
-/* Set `scan` and `err`; zero the rest. A callback that stops YAJL has set the error. */
+/* Set `scan`, `err`, and `fields` to the header; zero the rest. A callback that stops YAJL has set
+ * the error. */
 struct gp_walker {
     struct gp_scan *scan;
     struct gp_error *err;
+    struct gp_fields *fields; /* where values go */
     uint64_t tokens;
     bool looks_like_trace, has_events;
     bool finished; /* the outermost value has ended */

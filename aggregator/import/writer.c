@@ -180,7 +180,8 @@ static void write_status(struct draft *draft)
         if ((*part)->file->ending != GP_SCAN_WHOLE)
             status.state = GP__STATUS__STATE__LOST;
         add_estimate(&packed, *part, (*part)->first_ns);
-        add_estimate(&packed, *part, (*part)->last_ns);
+        if (draft->parts.count > 1)
+            add_estimate(&packed, *part, (*part)->last_ns);
     }
     gp_message_append(&packed, &status.base);
     write_message(draft, GP_FRAME_STATUS, &packed);

@@ -12,16 +12,18 @@ enum {
     RANKS_LISTED = 30 /* on a kernel; the header lists them all */
 };
 
-/* For pinned memory, then pageable. Which end of a copy inside the host is which is not known. */
-static const char *const copies[GP_LINK_COUNT][2] = {
-    [GP_LINK_UNKNOWN] = {"Memcpy Unknown", "Memcpy Unknown"},
+/* For pinned, pageable and unknown host memory. Which end of a copy inside the host is which is not
+ * known. */
+static const char *const copies[GP_LINK_COUNT][3] = {
+    [GP_LINK_UNKNOWN] = {"Memcpy Unknown"},
     [GP_LINK_HOST_TO_DEVICE] = {"Memcpy HtoD (Pinned -> Device)",
-                                "Memcpy HtoD (Pageable -> Device)"},
+                                "Memcpy HtoD (Pageable -> Device)", "Memcpy HtoD (Host -> Device)"},
     [GP_LINK_DEVICE_TO_HOST] = {"Memcpy DtoH (Device -> Pinned)",
-                                "Memcpy DtoH (Device -> Pageable)"},
-    [GP_LINK_IN_DEVICE] = {"Memcpy DtoD (Device -> Device)", "Memcpy DtoD (Device -> Device)"},
-    [GP_LINK_PEER] = {"Memcpy PtoP (Device -> Device)", "Memcpy PtoP (Device -> Device)"},
-    [GP_LINK_IN_HOST] = {"Memcpy HtoH (Pinned -> Pinned)", "Memcpy HtoH (Pageable -> Pageable)"},
+                                "Memcpy DtoH (Device -> Pageable)", "Memcpy DtoH (Device -> Host)"},
+    [GP_LINK_IN_DEVICE] = {"Memcpy DtoD (Device -> Device)"},
+    [GP_LINK_PEER] = {"Memcpy PtoP (Device -> Device)"},
+    [GP_LINK_IN_HOST] = {"Memcpy HtoH (Pinned -> Pinned)", "Memcpy HtoH (Pageable -> Pageable)",
+                         "Memcpy HtoH (Host -> Host)"},
 };
 
 /* The first serves for all others. */
@@ -61,7 +63,9 @@ struct gp_kineto_work gp_kineto_work(const struct gp_known_shape *known)
         return (struct gp_kineto_work){"kernel", known->name, "cudaLaunchKernel"};
     if (shape->kind == GP_WORK_MEMSET)
         return (struct gp_kineto_work){"gpu_memset", "Memset (Device)", "cudaMemsetAsync"};
-    return (struct gp_kineto_work){"gpu_memcpy", copies[shape->link][shape->pageable],
+    size_t memory = known->unknowns & GP_UNKNOWN_PINNING ? 2 : shape->pageable;
+    const char *name = copies[shape->link][memory];
+    return (struct gp_kineto_work){"gpu_memcpy", name ? name : copies[shape->link][0],
                                    "cudaMemcpyAsync"};
 }
 
@@ -217,6 +221,14 @@ static void describe_members(struct gp_trace_file *file, const struct gp_communi
     gp_trace_text(file, "Process Group Ranks", list);
 }
 
+/* PyTorch gives a peer's world rank. */
+static const struct gp_source *find_peer(const struct gp_communicator *communicator,
+                                         const struct gp_call *message)
+{
+    return (uint64_t)message->peer < communicator->size ? communicator->members[message->peer]
+                                                        : NULL;
+}
+
 void gp_kineto_describe_operations(struct gp_trace_file *file, const struct gp_source *source,
                                    const struct gp_event *event)
 {
@@ -233,7 +245,7 @@ void gp_kineto_describe_operations(struct gp_trace_file *file, const struct gp_s
         describe_members(file, carried.communicator);
     if (event->operation_count > 1)
         gp_trace_integer(file, "operations", (int64_t)event->operation_count);
-    else if (gp_op_is_message(carried.op))
+    else if (gp_op_is_message(carried.op) && find_peer(carried.communicator, event->operations))
         gp_trace_integer(file, carried.op == GP_OP_SEND ? "Dst Rank" : "Src Rank",
-                         event->operations->peer);
+                         find_peer(carried.communicator, event->operations)->rank);
 }
