@@ -14,7 +14,7 @@ add_library(gp_aggregator STATIC
     analysis/kernels.c analysis/lateness.c analysis/meeting.c analysis/overall.c analysis/pattern.c
     analysis/phases.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
     analysis/step_times.c analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/traits.c
-    analysis/windows.c analysis/worker.c
+    analysis/setup.c analysis/windows.c analysis/worker.c
     analysis/findings/coverage.c analysis/findings/diagnosis.c analysis/findings/idle.c
     analysis/findings/opening.c analysis/findings/transfer.c analysis/findings/waiting.c)
 target_link_libraries(gp_aggregator

@@ -86,6 +86,7 @@ static const struct {
     [GP_TABLE_OVERALL] = {"overall", gp_overall_tabulate},
     [GP_TABLE_DIFFERENCES] = {"imbalance.differences", gp_differences_tabulate},
     [GP_TABLE_FITS] = {"fits", gp_fits_tabulate},
+    [GP_TABLE_SETUP] = {"setup", gp_setup_tabulate},
     [GP_TABLE_DIAGNOSIS] = {"diagnosis", NULL},
 };
 

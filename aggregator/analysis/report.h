@@ -24,6 +24,7 @@ enum gp_table_id {
     GP_TABLE_OVERALL, /* one row */
     GP_TABLE_DIFFERENCES,
     GP_TABLE_FITS,
+    GP_TABLE_SETUP,
     GP_TABLE_DIAGNOSIS, /* made from the others */
     GP_TABLE_COUNT,
 };

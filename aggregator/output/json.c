@@ -136,6 +136,7 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     put_table(json, "fits", &tables[GP_TABLE_FITS]);
     put_table(json, "kernels", &tables[GP_TABLE_KERNELS]);
     put_table(json, "copies", &tables[GP_TABLE_COPIES]);
+    put_table(json, "setup", &tables[GP_TABLE_SETUP]);
 
     /* Nothing is stuck in a job whose ranks all exited. Of any other job it is not known. */
     if (gp_table_borrow_cell(&tables[GP_TABLE_RUN], 0, "complete")->integer) {

@@ -119,6 +119,17 @@ static void add_notice(gp_strings *notices, ProtobufCBinaryData given)
         GP_PUSH(*notices) = text;
 }
 
+static void add_setting(struct gp_source *source, const Gp__Setting *given)
+{
+    if (!given->name.len)
+        return;
+    struct gp_setting *setting =
+        gp_map_get(&source->settings, given->name.data, given->name.len, sizeof *setting);
+    free(setting->value);
+    setting->name = setting->name ? setting->name : text_of(given->name);
+    setting->value = gp_text_clean_bytes(given->value.data, given->value.len);
+}
+
 void gp_dictionary_add(struct gp_source *source, const Gp__Definitions *definitions)
 {
     if (definitions->identity && !source->identified)
@@ -145,6 +156,8 @@ void gp_dictionary_add(struct gp_source *source, const Gp__Definitions *definiti
         add_notice(&source->notices, definitions->notices[i]);
     for (size_t i = 0; i < definitions->n_remarks; i++)
         add_notice(&source->remarks, definitions->remarks[i]);
+    for (size_t i = 0; i < definitions->n_settings; i++)
+        add_setting(source, definitions->settings[i]);
 }
 
 static void classify(const struct gp_source *source, struct gp_known_shape *known,
@@ -189,6 +202,11 @@ void gp_dictionary_free(struct gp_source *source)
     }
     GP_EACH (membership, source->memberships)
         free(membership->name);
+    for (struct gp_setting *one = gp_map_first(&source->settings); one; one = gp_map_next(one)) {
+        free(one->name);
+        free(one->value);
+    }
+    gp_map_clear(&source->settings);
     free(source->devices.items);
     free(source->memberships.items);
     free(source->shapes.items);

@@ -46,6 +46,10 @@ struct gp_tally {
     bool shares; /* as GP_CALL_SHARE */
 };
 
+struct gp_setting {
+    char *name, *value;
+};
+
 typedef GP_ARRAY(struct gp_frame) gp_frames;
 
 struct gp_source {
@@ -70,6 +74,7 @@ struct gp_source {
     gp_strings notices, remarks;
 
     gp_frames batches, range_batches; /* the first are of work and calls */
+    struct gp_map settings;           /* from names to gp_setting */
     struct gp_map tallies;
     bool has_gpu_work;
 
