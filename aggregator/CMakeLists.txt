@@ -14,9 +14,12 @@ add_library(gp_aggregator STATIC
     analysis/kernels.c analysis/lateness.c analysis/meeting.c analysis/overall.c analysis/pattern.c
     analysis/phases.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
     analysis/step_times.c analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/traits.c
-    analysis/setup.c analysis/windows.c analysis/worker.c
+    analysis/setup.c analysis/whatif.c analysis/windows.c analysis/worker.c
     analysis/findings/coverage.c analysis/findings/diagnosis.c analysis/findings/idle.c
-    analysis/findings/opening.c analysis/findings/transfer.c analysis/findings/waiting.c)
+    analysis/findings/opening.c analysis/findings/transfer.c analysis/findings/waiting.c
+    analysis/replay/replay.c analysis/replay/track.c
+    study/compare.c study/entries.c study/estimate.c study/movers.c study/scaling.c study/study.c
+    study/verdicts.c)
 target_link_libraries(gp_aggregator
     PUBLIC gp_proto
     PRIVATE PkgConfig::YAJL ZLIB::ZLIB Threads::Threads stdc++) # the last for its demangler
@@ -30,7 +33,7 @@ add_subdirectory(output)
 
 add_executable(gpuprof
     cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/open.c cli/report.c
-    cli/selection.c)
+    cli/selection.c cli/study.c cli/whatif.c)
 target_link_libraries(gpuprof PRIVATE gp_output)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuprof RUNTIME DESTINATION bin)

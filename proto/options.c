@@ -50,6 +50,14 @@ static bool set_duration(const struct gp_option *option, const char *value, stru
     return gp_misuse(err, "'%s' is not a length of time, such as 30, 0.5, 10m or 2h", value);
 }
 
+static bool set_real(const struct gp_option *option, const char *value, struct gp_error *err)
+{
+    char *end;
+    *option->real = strtod(value, &end);
+    return (!*end && *option->real >= (double)option->least && *option->real <= (double)option->most) ||
+           gp_misuse(err, "'%s' is not a plain number from %" PRId64 " to %" PRId64, value, option->least, option->most);
+}
+
 static bool set(const struct gp_option *option, const char *value, struct gp_error *err)
 {
     if (option->flag) {
@@ -65,6 +73,8 @@ static bool set(const struct gp_option *option, const char *value, struct gp_err
     }
     if (option->duration_ns)
         return set_duration(option, value, err);
+    if (option->real)
+        return set_real(option, value, err);
     char *end;
     errno = 0;
     *option->number = strtoll(value, &end, 10);

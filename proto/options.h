@@ -4,7 +4,7 @@
 
 #include "proto/array.h"
 
-/* Exactly one of flag, text, number and duration_ns is set. A table ends with a row of zeroes. */
+/* Exactly one of flag, text, number, real and duration_ns is set. A table ends with a row of zeroes. */
 struct gp_option {
     const char *name;
     char letter;
@@ -13,6 +13,7 @@ struct gp_option {
     bool *flag;
     const char **text;
     int64_t *number;
+    double *real;
     int64_t least, most;
     int64_t *duration_ns; /* given in seconds, or with one of the units ms, s, m, h and d */
 };

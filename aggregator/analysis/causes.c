@@ -4,10 +4,12 @@
 
 #include "aggregator/analysis/analyses.h"
 #include "aggregator/analysis/lateness.h"
-#include "proto/hash.h"
 
 /* Losing its processor once can cost any process this much. */
 #define PREEMPTION_NS (10 * GP_MS)
+
+/* Ranks begin and end a step or so apart. Spans that differ by more are of unequal recordings. */
+#define UNEQUAL_SHARE 0.15
 
 /* A kernel differs if it takes this much more than on the others, and this much of all the time. */
 #define DIFFERENT_SHARE 0.05
@@ -25,10 +27,7 @@ static void add_kernels(struct gp_map *kernels, const struct gp_worker *worker)
         const struct gp_shape_totals *own = &worker->shapes[known - worker->source->shapes.items];
         if (!own->count || known->activity != GP_COMPUTE || known->shape.device != worker->device)
             continue;
-        uint64_t key = gp_hash_text(0, known->name);
-        key = gp_hash_bytes(key, known->shape.grid, sizeof known->shape.grid);
-        key = gp_hash_bytes(key, known->shape.block, sizeof known->shape.block);
-        struct gp_shape_totals *totals = gp_map_get(kernels, &key, sizeof key, sizeof *totals);
+        struct gp_shape_totals *totals = gp_map_get(kernels, &own->key, sizeof own->key, sizeof *totals);
         totals->count += own->count;
         totals->time_ns += own->time_ns;
     }
@@ -41,7 +40,7 @@ static double slower_kernels_ns(const struct gp_profile *profile,
     struct gp_map own = {0}, others = {0};
     add_kernels(&own, straggler->worst);
     GP_EACH (worker, profile->peers)
-        if (!gp_straggler_includes(straggler, *worker))
+        if (!gp_straggler_includes(straggler, *worker) && !gp_blame_is_behind(profile, *worker))
             add_kernels(&others, *worker);
     double excess_ns = 0;
     for (const struct gp_shape_totals *mine = gp_map_first(&own); mine; mine = gp_map_next(mine)) {
@@ -56,17 +55,25 @@ static double slower_kernels_ns(const struct gp_profile *profile,
     return excess_ns;
 }
 
+/* What makes another worker's totals comparable with those of one whose recording is shorter. */
+static double scale_to(const struct gp_worker *worker, const struct gp_worker *other)
+{
+    double ratio = (double)gp_worker_breakdown(worker).span_ns / (double)gp_worker_breakdown(other).span_ns;
+    return isfinite(ratio) && fabs(ratio - 1) > UNEQUAL_SHARE ? ratio : 1;
+}
+
 /* While the others waited, the straggler was either idle or busy. */
 const char *gp_straggler_find_cause(const struct gp_straggler *straggler,
                                     const struct gp_profile *profile)
 {
     gp_numbers idle = {0}, busy = {0};
     GP_EACH (worker, profile->peers) {
-        if (gp_straggler_includes(straggler, *worker))
+        if (gp_straggler_includes(straggler, *worker) || gp_blame_is_behind(profile, *worker))
             continue;
         struct gp_breakdown b = gp_worker_breakdown(*worker);
-        GP_PUSH(idle) = b.idle_ns;
-        GP_PUSH(busy) = b.compute_ns + b.exposed_memory_ns;
+        double scale = scale_to(straggler->worst, *worker);
+        GP_PUSH(idle) = llround(scale * (double)b.idle_ns);
+        GP_PUSH(busy) = llround(scale * (double)(b.compute_ns + b.exposed_memory_ns));
     }
     struct gp_breakdown own = gp_worker_breakdown(straggler->worst);
     double more_idle_ns = (double)own.idle_ns - gp_numbers_median(&idle);
@@ -89,7 +96,7 @@ struct difference {
     double excess_ns;
 };
 
-static void add_names(struct gp_map *names, const struct gp_worker *worker, bool is_own)
+static void add_names(struct gp_map *names, const struct gp_worker *worker, bool is_own, double scale)
 {
     GP_EACH (known, worker->source->shapes) {
         const struct gp_shape_totals *totals =
@@ -100,8 +107,8 @@ static void add_names(struct gp_map *names, const struct gp_worker *worker, bool
         struct difference *row = gp_map_get(names, known->name, strlen(known->name), sizeof *row);
         struct gp_sample *sample = is_own ? &row->own : &row->others;
         row->name = known->name;
-        sample->count += totals->count;
-        sample->time_ns += totals->time_ns;
+        sample->count += llround(scale * (double)totals->count);
+        sample->time_ns += llround(scale * (double)totals->time_ns);
     }
 }
 
@@ -120,7 +127,7 @@ static void add_differences(struct gp_table *t, const struct gp_profile *profile
     double others = (double)profile->peers.count - (double)straggler->workers;
     GP_EACH (worker, profile->peers)
         if (*worker == straggler->worst || !gp_straggler_includes(straggler, *worker))
-            add_names(&names, *worker, *worker == straggler->worst);
+            add_names(&names, *worker, *worker == straggler->worst, scale_to(straggler->worst, *worker));
     for (struct difference *row = gp_map_first(&names); row; row = gp_map_next(row)) {
         double usual_ns = (double)row->others.time_ns / others;
         row->excess_ns = (double)row->own.time_ns - usual_ns;

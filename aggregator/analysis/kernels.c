@@ -6,6 +6,7 @@
 
 static const struct gp_column columns[] = {
     {"name", GP_UNIT_TEXT},
+    {"communicates", GP_UNIT_FLAG},
     {"launches", GP_UNIT_NUMBER},
     {"time_ns", GP_UNIT_NS},
     {"time_pct", GP_UNIT_PERCENT},
@@ -105,6 +106,7 @@ static void add_row(struct gp_table *t, const struct group *group, double whole_
     double time_ns = (double)totals->time_ns;
     gp_table_add_row(t);
     gp_table_set_text(t, "name", group->example->name);
+    gp_table_set_integer(t, "communicates", group->example->activity == GP_COMMUNICATION);
     gp_table_set_integer(t, "launches", totals->count);
     gp_table_set_integer(t, "time_ns", totals->time_ns);
     gp_table_set_real(t, "time_pct", gp_percent(time_ns, whole_ns));

@@ -1,19 +1,16 @@
 #include "aggregator/analysis/lateness.h"
 
-#include "proto/clock.h"
 #include "proto/hash.h"
-
-/* How long a process runs on a GPU before the driver moves on to the next, on an H100 or H200. */
-#define GPU_TURN_NS (2300 * GP_US)
 
 /* A worker's running totals when it last left a meeting together with the same company. */
 struct parting {
     int64_t delayed_ns, computed_ns;
+    uint64_t signature;
 };
 
-/* The others' waits for the last to arrive, summed. */
+/* Waits for one member. */
 struct charge {
-    int64_t own_ns, passed_on_ns, busy_ns;
+    int64_t own_ns, passed_on_ns, busy_ns, slow_ns;
     int64_t lead_ns; /* the shortest of them */
 };
 
@@ -22,11 +19,18 @@ static struct parting *parting_of(struct gp_worker *worker, uint64_t company)
     return gp_map_get(&worker->lateness.partings, &company, sizeof company, sizeof(struct parting));
 }
 
-static struct parting since_parting(struct gp_worker *worker, uint64_t company, int64_t computed_ns)
+static struct parting totals_of(const struct gp_arrival *member, int64_t computed_ns)
 {
-    const struct parting *then = parting_of(worker, company);
-    return (struct parting){worker->lateness.delayed_ns - then->delayed_ns,
-                            computed_ns - then->computed_ns};
+    return (struct parting){member->worker->lateness.delayed_ns + member->history.unmatched_ns,
+                            computed_ns, member->history.signature};
+}
+
+static struct parting since_parting(const struct gp_arrival *member, uint64_t company)
+{
+    const struct parting *then = parting_of(member->worker, company);
+    struct parting now = totals_of(member, member->computed_ns);
+    return (struct parting){now.delayed_ns - then->delayed_ns, now.computed_ns - then->computed_ns,
+                            now.signature - then->signature};
 }
 
 static int64_t waited_until(const struct gp_arrival *member, const struct gp_arrival *last)
@@ -54,7 +58,7 @@ static int64_t certain_wait(const struct gp_arrival *member, const struct gp_arr
 {
     const struct gp_source *own = member->worker->source, *late = last->worker->source;
     return GP_MAX(0, fresh_wait(member, last) - own->clock.error_ns - late->clock.error_ns -
-                         late->gpu_sharers * GPU_TURN_NS);
+                         late->gpu_sharers * GP_TURN_NS);
 }
 
 static int64_t clamp(int64_t value, int64_t most)
@@ -63,52 +67,79 @@ static int64_t clamp(int64_t value, int64_t most)
 }
 
 /* Since two members parted, the one was held up for so much longer, and computed so much more. */
-static struct charge add_up(const struct gp_meeting *meeting, const struct gp_arrival *last,
-                            uint64_t company)
+static void add_wait(struct charge *charge, struct parting late, struct parting early, int64_t wait_ns)
 {
-    struct charge charge = {.lead_ns = INT64_MAX};
-    struct parting late = since_parting(last->worker, company, last->computed_ns);
-    GP_EACH_MEMBER (member, meeting) {
-        if (member == last)
-            continue;
-        struct parting own = since_parting(member->worker, company, member->computed_ns);
-        int64_t wait_ns = certain_wait(member, last);
-        int64_t passed_on_ns = clamp(late.delayed_ns - own.delayed_ns, wait_ns);
-        charge.passed_on_ns += passed_on_ns;
-        charge.own_ns += wait_ns - passed_on_ns;
-        charge.busy_ns += clamp(late.computed_ns - own.computed_ns, wait_ns - passed_on_ns);
-        charge.lead_ns = GP_MIN(charge.lead_ns, wait_ns - passed_on_ns);
-    }
-    return charge;
+    int64_t own_ns = wait_ns - clamp(late.delayed_ns - early.delayed_ns, wait_ns);
+    int64_t busy_ns = clamp(late.computed_ns - early.computed_ns, own_ns);
+    charge->passed_on_ns += wait_ns - own_ns;
+    charge->own_ns += own_ns;
+    charge->busy_ns += busy_ns;
+    charge->slow_ns += late.signature == early.signature ? busy_ns : 0;
+    charge->lead_ns = GP_MIN(charge->lead_ns, own_ns);
 }
 
 /* Half the straggler's share, so that one just over it is not taken to come and go. */
-static void charge_step(struct gp_lateness *lateness, const struct gp_interval *step,
-                        int64_t caused_ns)
+static void charge_step(const struct gp_arrival *member, int64_t late_ns)
 {
-    if (step != lateness->step)
-        lateness->in_step_ns = 0;
-    lateness->step = step;
+    struct gp_lateness *lateness = &member->worker->lateness;
+    const struct gp_interval *step = gp_intervals_find(member->worker->all_steps, member->start_ns);
     if (!step)
         return;
+    if (step != lateness->step) {
+        lateness->step = step;
+        lateness->in_step_ns = 0;
+        lateness->met_steps++;
+    }
     double enough_ns = GP_STRAGGLER_SHARE / 2 * (double)(step->end_ns - step->start_ns);
     lateness->late_steps += (double)lateness->in_step_ns <= enough_ns &&
-                            (double)(lateness->in_step_ns + caused_ns) > enough_ns;
-    lateness->in_step_ns += caused_ns;
+                            (double)(lateness->in_step_ns + late_ns) > enough_ns;
+    lateness->in_step_ns += late_ns;
 }
 
-static void charge_last(const struct gp_meeting *meeting, const struct gp_arrival *last,
-                        uint64_t company)
+/* Returns the mean wait that is its own fault. */
+static int64_t charge_last(const struct gp_meeting *meeting, const struct gp_arrival *last, uint64_t company)
 {
-    struct charge charge = add_up(meeting, last, company);
+    struct charge charge = {.lead_ns = INT64_MAX};
+    struct parting late = since_parting(last, company);
+    GP_EACH_MEMBER (member, meeting)
+        if (member != last)
+            add_wait(&charge, late, since_parting(member, company), certain_wait(member, last));
     struct gp_lateness *lateness = &last->worker->lateness;
     int64_t others = meeting->kind.ranks - 1;
     lateness->caused_ns += charge.own_ns / others;
     lateness->passed_on_ns += charge.passed_on_ns / others;
     lateness->busy_ns += charge.busy_ns / others;
+    lateness->slow_ns += charge.slow_ns / others;
     lateness->lone_ns += charge.lead_ns;
-    charge_step(lateness, gp_intervals_find(last->worker->all_steps, last->start_ns),
-                charge.own_ns / others);
+    return charge.own_ns / others;
+}
+
+static const struct gp_arrival *find_median(const struct gp_meeting *meeting, gp_numbers *arrivals_ns)
+{
+    const struct gp_arrival *median = meeting->members;
+    arrivals_ns->count = 0;
+    GP_EACH_MEMBER (member, meeting)
+        GP_PUSH(*arrivals_ns) = member->start_ns;
+    gp_numbers_sort(arrivals_ns);
+    while (median->start_ns != arrivals_ns->items[(arrivals_ns->count - 1) / 2])
+        median++;
+    return median;
+}
+
+/* Of several late ranks only one is last, so each is also held against the median. */
+static void charge_all(struct gp_ledger *ledger, const struct gp_meeting *meeting,
+                       const struct gp_arrival *last, uint64_t company)
+{
+    int64_t caused_ns = charge_last(meeting, last, company);
+    const struct gp_arrival *median = find_median(meeting, &ledger->arrivals_ns);
+    struct parting usual = since_parting(median, company);
+    GP_EACH_MEMBER (member, meeting) {
+        struct charge charge = {0};
+        if (member->start_ns > median->start_ns)
+            add_wait(&charge, since_parting(member, company), usual, certain_wait(median, member));
+        member->worker->lateness.behind_ns += charge.own_ns;
+        charge_step(member, member == last ? caused_ns : charge.own_ns);
+    }
 }
 
 /* A wait that compute hid held nothing up. */
@@ -125,7 +156,7 @@ static void delay(const struct gp_arrival *member, const struct gp_arrival *last
     lateness->exposed_wait_ns += member->in_breakdown ? exposed_ns : 0;
 }
 
-void gp_lateness_settle(const struct gp_ledger *ledger, const struct gp_meeting *meeting,
+void gp_lateness_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting,
                         const struct gp_arrival *last, bool covered)
 {
     uint64_t company = 0;
@@ -136,7 +167,7 @@ void gp_lateness_settle(const struct gp_ledger *ledger, const struct gp_meeting 
     }
     bool counts = gp_ledger_counts(ledger, last);
     if (covered && counts && meeting->kind.ranks > 1)
-        charge_last(meeting, last, company);
+        charge_all(ledger, meeting, last, company);
     GP_EACH_MEMBER (member, meeting) {
         struct gp_worker *worker = member->worker;
         if (gp_ledger_counts(ledger, member))
@@ -144,7 +175,6 @@ void gp_lateness_settle(const struct gp_ledger *ledger, const struct gp_meeting 
         worker->lateness.last_met_ns =
             GP_MAX(worker->lateness.last_met_ns, waited_until(member, last));
         if (together && counts)
-            *parting_of(worker, company) = (struct parting){
-                worker->lateness.delayed_ns, gp_worker_reckon(worker, last->start_ns)};
+            *parting_of(worker, company) = totals_of(member, gp_worker_reckon(worker, last->start_ns));
     }
 }

@@ -8,7 +8,7 @@
 #define GP_STRAGGLER_SHARE 0.05 /* of the time covered */
 
 /* Follows every meeting, and charges for those that are covered. */
-void gp_lateness_settle(const struct gp_ledger *ledger, const struct gp_meeting *meeting,
+void gp_lateness_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting,
                         const struct gp_arrival *last, bool covered);
 
 #endif

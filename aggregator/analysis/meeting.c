@@ -112,6 +112,20 @@ bool gp_ledger_is_loss(struct gp_ledger *ledger, const struct gp_communicator *c
     return gp_witness_vouches(witness_of(ledger, communicator), at_ns);
 }
 
+/* Links the members' tracks, if all of them have it. */
+static void link_tracks(struct gp_ledger *ledger, const struct gp_meeting *meeting, int64_t all_here_ns)
+{
+    GP_EACH_MEMBER (member, meeting)
+        if (member->node == GP_NO_NODE)
+            return;
+    GP_EACH_MEMBER (member, meeting) {
+        struct gp_node *fork = &member->worker->track.nodes.items[member->node];
+        fork->meeting = (int32_t)ledger->replayed.count;
+        fork->transfer_ns = GP_MAX(-1, member->end_ns - all_here_ns);
+    }
+    GP_PUSH(ledger->replayed) = gp_map_borrow_key(gp_map_get(&ledger->kinds, &meeting->kind, sizeof meeting->kind, 0));
+}
+
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
 {
     const struct gp_arrival *last = last_to_arrive(meeting);
@@ -119,6 +133,7 @@ void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting
     if (covered)
         enter(ledger, meeting, last);
     gp_lateness_settle(ledger, meeting, last, covered);
+    link_tracks(ledger, meeting, last->start_ns);
     GP_EACH_MEMBER (member, meeting)
         if (member->in_breakdown)
             gp_sweep_add(&member->worker->sweep, GP_LAYER_TRANSFER,
@@ -153,4 +168,7 @@ void gp_ledger_free(struct gp_ledger *ledger)
     for (struct gp_witness *w = gp_map_first(&ledger->witnesses); w; w = gp_map_next(w))
         gp_witness_free(w);
     gp_map_clear(&ledger->witnesses);
+    gp_map_clear(&ledger->kinds);
+    free(ledger->replayed.items);
+    free(ledger->arrivals_ns.items);
 }

@@ -46,6 +46,10 @@ struct gp_ledger {
     const gp_intervals *traced;
     struct gp_map witnesses; /* by communicator: when its meetings were whole */
 
+    GP_ARRAY(const struct gp_meeting_kind *) replayed; /* the meetings that tracks refer to */
+    struct gp_map kinds;
+    gp_numbers arrivals_ns; /* scratch */
+
     /* Left out, anywhere in the traced time. */
     int64_t incomplete, contradictory, unpaired_messages;
     int64_t acausal; /* kept, though a member ended before another began */

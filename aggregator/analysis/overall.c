@@ -7,6 +7,8 @@
 static const struct gp_column columns[] = {
     {"span_ns", GP_UNIT_NS},
     {"compute_ns", GP_UNIT_NS},
+    {"most_compute_ns", GP_UNIT_NS},
+    {"without_transfer_ns", GP_UNIT_NS},
     {"comm_ns", GP_UNIT_NS},
     {"overlap_ns", GP_UNIT_NS},
     {"exposed_comm_ns", GP_UNIT_NS},
@@ -40,11 +42,14 @@ static double mean_of(const struct gp_breakdown *all, size_t count, size_t offse
 static void set_breakdown(struct gp_table *t, const struct gp_profile *profile)
 {
     struct gp_breakdown *all = gp_alloc(profile->peers.count, sizeof *all);
-    int64_t meetings = 0;
+    int64_t meetings = 0, most_compute_ns = 0;
     for (size_t i = 0; i < profile->peers.count; i++) {
         all[i] = gp_worker_breakdown(profile->peers.items[i]);
         meetings += profile->peers.items[i]->meetings;
+        most_compute_ns = GP_MAX(most_compute_ns, all[i].compute_ns);
     }
+    gp_table_set_integer(t, "most_compute_ns", most_compute_ns);
+    gp_table_set_rounded(t, "without_transfer_ns", MEAN(span_ns) * gp_replay_run(&profile->replay, &(struct gp_scenario){.transfer_saving = 1}));
     gp_table_set_rounded(t, "span_ns", MEAN(span_ns));
     gp_table_set_rounded(t, "compute_ns", MEAN(compute_ns));
     gp_table_set_rounded(t, "comm_ns", MEAN(comm_ns));

@@ -79,6 +79,25 @@ static size_t take_window(struct pass *pass, int64_t until_ns)
     return events;
 }
 
+/* Ends the tracks, and says so, once they are large enough. */
+static bool limit_tracks(struct gp_profile *profile, size_t most_nodes, int64_t now_ns)
+{
+    bool whole = profile->cover->whole;
+    size_t nodes = 0;
+    GP_EACH (reducer, profile->reducers)
+        GP_EACH (worker, reducer->workers) {
+            if (!whole && !worker->track.spans_done && worker->sweep.used && gp_cursor_peek(reducer->cursor) != INT64_MAX)
+                return false;
+            nodes += worker->track.nodes.count;
+        }
+    if (nodes <= most_nodes)
+        return false;
+    GP_EACH (reducer, profile->reducers)
+        GP_EACH (worker, reducer->workers)
+            gp_track_end(&worker->track, now_ns, whole);
+    return true;
+}
+
 static bool uses_nccl(const struct gp_run *run)
 {
     for (const struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c))
@@ -136,7 +155,7 @@ static void list_steps(struct gp_profile *profile)
         }
 }
 
-void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover)
+void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover, size_t replayed_nodes)
 {
     const struct gp_run *run = cover->run;
     *profile = (struct gp_profile){.run = run,
@@ -153,8 +172,10 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover)
                         .collectives.ledger = &profile->ledger,
                         .exchanges.ledger = &profile->ledger};
     int64_t length_ns = SHORTEST_WINDOW_NS;
+    bool limited = false;
     for (int64_t start_ns; (start_ns = next_start(profile)) != INT64_MAX;) {
         size_t events = take_window(&pass, start_ns + length_ns);
+        limited = limited || limit_tracks(profile, replayed_nodes, start_ns + length_ns);
         length_ns = events > WINDOW_EVENTS ? GP_MAX(length_ns / 2, SHORTEST_WINDOW_NS)
                                            : GP_MIN(length_ns * 5 / 4, LONGEST_WINDOW_NS);
     }
@@ -164,11 +185,21 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover)
     GP_EACH (reducer, profile->reducers)
         gp_reducer_finish(reducer, &profile->omissions);
     choose_peers(profile);
-    gp_blame_find(&profile->blame, profile);
+    gp_blame_find(profile);
+    gp_replay_prepare(&profile->replay, profile);
+}
+
+void gp_profile_warn(const struct gp_profile *profile, gp_strings *warnings)
+{
+    GP_EACH (warning, profile->run->warnings)
+        gp_strings_add(warnings, "%s", *warning);
+    gp_omissions_warn(&profile->omissions, profile->run->imported, warnings);
+    gp_ledger_warn(&profile->ledger, warnings);
 }
 
 void gp_profile_free(struct gp_profile *profile)
 {
+    gp_replay_free(&profile->replay);
     GP_EACH (reducer, profile->reducers)
         gp_reducer_free(reducer);
     for (struct gp_durations *d = gp_map_first(&profile->durations); d; d = gp_map_next(d))

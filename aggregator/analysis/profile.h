@@ -8,6 +8,7 @@
 
 #include "aggregator/analysis/attribution.h"
 #include "aggregator/analysis/meeting.h"
+#include "aggregator/analysis/replay/replay.h"
 #include "aggregator/analysis/stragglers.h"
 
 struct gp_profile {
@@ -18,6 +19,7 @@ struct gp_profile {
     struct gp_omissions omissions;
     struct gp_map durations; /* by the name of a kernel */
     struct gp_blame blame;
+    struct gp_replay replay;
 
     /* The workers that are compared with each other: those with any work, and of them only the
      * GPUs if there are some. */
@@ -31,8 +33,12 @@ struct gp_profile {
     struct gp_attribution attribution;
 };
 
-/* The cover must outlive the profile. */
-void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover);
+/* The cover must outlive the profile. The replay has the first steps that fit about so many nodes,
+ * and at least one. */
+void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover, size_t replayed_nodes);
+
+/* Adds the run's warnings, and those on what the pass left out. */
+void gp_profile_warn(const struct gp_profile *profile, gp_strings *warnings);
 void gp_profile_free(struct gp_profile *profile);
 
 #endif

@@ -32,6 +32,8 @@ static const struct gp_column rank_columns[] = {
     {"hidden_transfer_ns", GP_UNIT_NS},
     {"hidden_transfer_pct", GP_UNIT_PERCENT},
     {"passed_on_wait_ns", GP_UNIT_NS},
+    {"behind_ns", GP_UNIT_NS},
+    {"late", GP_UNIT_FLAG},
     {"exposed_wait_ns", GP_UNIT_NS},
     {"exposed_transfer_ns", GP_UNIT_NS},
     {"after_backward_ns", GP_UNIT_NS},
@@ -100,6 +102,7 @@ static void set_times(struct gp_table *t, const struct gp_worker *worker)
     gp_table_set_integer(t, "transfer_ns", worker->transfer_ns);
     gp_table_set_integer(t, "caused_wait_ns", worker->caused_wait_ns);
     gp_table_set_integer(t, "passed_on_wait_ns", worker->lateness.passed_on_ns);
+    gp_table_set_integer(t, "behind_ns", worker->lateness.behind_ns);
     gp_table_set_integer(t, "exposed_wait_ns", b.exposed_wait_ns);
     gp_table_set_integer(t, "exposed_transfer_ns", b.exposed_transfer_ns);
     gp_table_set_integer(t, "hidden_transfer_ns", b.hidden_transfer_ns);
@@ -117,6 +120,8 @@ struct gp_table gp_ranks_tabulate(const struct gp_profile *profile)
             set_device(&t, worker);
             if (worker->sweep.used && worker->covered->count)
                 set_times(&t, worker);
+            if (worker->meetings)
+                gp_table_set_integer(&t, "late", gp_blame_includes(&profile->blame, worker));
         }
     return t;
 }

@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "aggregator/timeline/keys.h"
+#include "proto/hash.h"
+
 static struct gp_worker *worker_of(struct gp_reducer *reducer, uint32_t device)
 {
     GP_EACH (worker, reducer->workers)
@@ -13,6 +16,21 @@ static struct gp_worker *worker_of(struct gp_reducer *reducer, uint32_t device)
 static int compare_devices(const void *a, const void *b)
 {
     return GP_COMPARE(((const struct gp_worker *)a)->device, ((const struct gp_worker *)b)->device);
+}
+
+static void prepare_kernel(struct gp_shape_totals *totals, const struct gp_known_shape *known, struct gp_map *durations)
+{
+    totals->durations = gp_map_get(durations, known->name, strlen(known->name), sizeof *totals->durations);
+    totals->key = gp_hash_bytes((uintptr_t)totals->durations, known->shape.grid, sizeof known->shape.grid);
+    totals->key = gp_hash_bytes(totals->key, known->shape.block, sizeof known->shape.block);
+}
+
+/* What a replay measures: the steps that are covered, or else all that was traced. */
+static gp_intervals spans_of(const struct gp_cover *cover, const struct gp_source *source)
+{
+    if (cover->whole)
+        return cover->run->traced;
+    return (gp_intervals){gp_cover_borrow_steps(cover, source)->items + cover->first_step, cover->step_count, 0};
 }
 
 void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
@@ -33,10 +51,10 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
                                .lateness.last_met_ns = INT64_MIN,
                                .reckoned_ns = INT64_MIN,
                                .company = {steps, .comm_until_ns = -GP_SANE_LIMIT}};
+    gp_track_init(&worker.track, spans_of(cover, source), source->gpu_sharers * GP_TURN_NS);
     GP_EACH (known, source->shapes) {
         if (known->shape.kind == GP_WORK_KERNEL)
-            reducer->shapes[known - source->shapes.items].durations = gp_map_get(
-                durations, known->name, strlen(known->name), sizeof(struct gp_durations));
+            prepare_kernel(&reducer->shapes[known - source->shapes.items], known, durations);
         if (!known->shape.kind || worker_of(reducer, known->shape.device))
             continue;
         worker.is_gpu = true;
@@ -104,6 +122,10 @@ static void add_work(struct gp_reducer *reducer, struct gp_worker *worker,
         add_to_cycle(worker, event);
     if (event->activity != GP_MEMORY)
         gp_company_add(&worker->company, event, covered ? totals : NULL);
+    if (event->activity != GP_COMMUNICATION)
+        gp_track_work(&worker->track, event);
+    if (event->activity == GP_COMPUTE)
+        worker->history.signature += totals->key;
     if (covered)
         count(totals, event);
 }
@@ -115,6 +137,7 @@ static void compute_until(struct gp_reducer *reducer, int64_t until_ns)
         return;
     gp_sweep_add(&reducer->workers.items->sweep, GP_LAYER_COMPUTE, reducer->outside_since_ns,
                  until_ns);
+    gp_track_work(&reducer->workers.items->track, &(struct gp_event){.start_ns = reducer->outside_since_ns, .end_ns = until_ns});
     reducer->outside_since_ns = until_ns;
 }
 
@@ -133,6 +156,13 @@ static void add_call(struct gp_reducer *reducer, const struct gp_event *event)
                      event->end_ns);
 }
 
+static bool can_be_matched(const struct gp_source *source, const struct gp_event *event)
+{
+    struct gp_match_key key;
+    return event->operation_count && gp_match_key_of(source, event->operations, &key) &&
+           (key.op == GP_OP_SEND || key.communicator->present == key.communicator->size);
+}
+
 static void add_event(struct gp_reducer *reducer, const struct gp_event *event)
 {
     struct gp_worker *worker =
@@ -141,6 +171,11 @@ static void add_event(struct gp_reducer *reducer, const struct gp_event *event)
         add_work(reducer, worker, event);
     else if (!worker->is_gpu)
         add_call(reducer, event);
+    if (event->activity != GP_COMMUNICATION || (!event->shape && !event->operation_count))
+        return;
+    int32_t node = gp_track_communication(&worker->track, event);
+    if (event->shape && !can_be_matched(reducer->source, event))
+        worker->history.unmatched_ns += event->end_ns - event->start_ns;
     if (!event->operation_count)
         return;
     if (reducer->pattern)
@@ -149,6 +184,8 @@ static void add_event(struct gp_reducer *reducer, const struct gp_event *event)
         .worker = worker,
         .start_ns = event->start_ns,
         .end_ns = event->end_ns,
+        .history = worker->history,
+        .node = node,
         .in_breakdown = event->shape || !worker->is_gpu,
         .is_request = !event->shape && event->call->role == GP_ROLE_REQUEST,
         .first_operation = reducer->operations.count,
@@ -173,8 +210,12 @@ void gp_reducer_finish(struct gp_reducer *reducer, struct gp_omissions *omission
 {
     gp_cursor_free(reducer->cursor, omissions);
     reducer->cursor = NULL;
-    GP_EACH (worker, reducer->workers)
-        gp_worker_finish(worker, !reducer->cover->whole);
+    GP_EACH (worker, reducer->workers) {
+        bool whole = reducer->cover->whole;
+        gp_worker_finish(worker, !whole);
+        if (worker->sweep.used)
+            gp_track_end(&worker->track, whole ? worker->sweep.last_ns : GP_SANE_LIMIT, whole);
+    }
     if (reducer->pattern)
         gp_pattern_finish(reducer->pattern);
 }

@@ -3,6 +3,11 @@
 #include "aggregator/analysis/analyses.h"
 #include "aggregator/analysis/findings/findings.h"
 
+/* The findings replay them several times. */
+enum {
+    REPLAYED_NODES = 1 << 18
+};
+
 static const struct gp_column run_columns[] = {
     {"path", GP_UNIT_TEXT},
     {"label", GP_UNIT_TEXT},
@@ -98,16 +103,13 @@ const char *gp_report_borrow_table_name(enum gp_table_id id)
 void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
 {
     struct gp_profile profile;
-    gp_profile_take(&profile, cover);
+    gp_profile_take(&profile, cover, REPLAYED_NODES);
     *report = (struct gp_report){0};
     for (size_t i = 0; i < GP_TABLE_COUNT; i++)
         if (analyses[i].tabulate)
             report->tables[i] = analyses[i].tabulate(&profile);
     gp_findings_write(report, &profile);
-    GP_EACH (warning, cover->run->warnings)
-        gp_strings_add(&report->warnings, "%s", *warning);
-    gp_omissions_warn(&profile.omissions, cover->run->imported, &report->warnings);
-    gp_ledger_warn(&profile.ledger, &report->warnings);
+    gp_profile_warn(&profile, &report->warnings);
     gp_profile_free(&profile);
 }
 

@@ -124,15 +124,53 @@ bool gp_straggler_includes(const struct gp_straggler *straggler, const struct gp
                               : worker == straggler->worst;
 }
 
-static const char *pattern_of(const struct gp_straggler *who, const struct gp_cover *cover)
+bool gp_blame_includes(const struct gp_blame *blame, const struct gp_worker *worker)
 {
-    if (cover->step_count < LEAST_STEPS_FOR_PATTERN)
+    bool late = blame->rotating_ranks.count > 0;
+    GP_EACH (straggler, blame->stragglers)
+        late |= gp_straggler_includes(straggler, worker);
+    GP_EACH (companion, blame->companions)
+        late |= *companion == worker;
+    return late;
+}
+
+static bool is_steady(const struct gp_worker *worker)
+{
+    return (double)worker->lateness.late_steps >= STEADY_SHARE * (double)worker->lateness.met_steps;
+}
+
+static const char *pattern_of(const struct gp_straggler *who)
+{
+    if (who->worst->lateness.met_steps < LEAST_STEPS_FOR_PATTERN)
         return NULL;
-    if (who->is_host)
-        return "rotating";
-    return (double)who->worst->lateness.late_steps >= STEADY_SHARE * (double)cover->step_count
-               ? "steady"
-               : "intermittent";
+    return is_steady(who->worst) ? "steady" : who->is_host ? "rotating" : "intermittent";
+}
+
+static int64_t find_usual_behind(const struct gp_profile *profile)
+{
+    gp_numbers all = {0};
+    GP_EACH (worker, profile->peers)
+        GP_PUSH(all) = (*worker)->lateness.behind_ns;
+    gp_numbers_sort(&all);
+    int64_t usual_ns = all.count ? all.items[(all.count - 1) / 2] : 0;
+    free(all.items);
+    return usual_ns;
+}
+
+bool gp_blame_is_behind(const struct gp_profile *profile, const struct gp_worker *worker)
+{
+    int64_t own_ns = worker->lateness.behind_ns;
+    return worker->is_gpu && !worker->source->is_sharing && is_enough(profile, own_ns) &&
+           own_ns > STANDS_OUT * profile->blame.usual_behind_ns && is_steady(worker);
+}
+
+static void add_companions(struct gp_blame *blame, const struct gp_profile *profile)
+{
+    GP_EACH (worker, profile->peers)
+        if (gp_blame_is_behind(profile, *worker) && !gp_blame_includes(blame, *worker))
+            GP_PUSH(blame->companions) = *worker;
+    if (!blame->stragglers.count && blame->companions.count == 1)
+        blame->companions.count = 0;
 }
 
 /* The ranks take turns at being late, one or a few in a step. A scheduler would explain that. */
@@ -154,28 +192,31 @@ static bool rotates(const struct gp_profile *profile, const struct gp_blame *bla
 }
 
 /* Over the whole run such ranks are alike, so only the moments of their lateness tell the cause. */
-static const char *passing_cause(int64_t busy_ns, int64_t caused_ns, bool is_gpu)
+static const char *passing_cause(const struct gp_lateness *lateness, bool is_gpu)
 {
-    return !is_gpu || 2 * busy_ns > caused_ns ? "compute" : "host";
+    if (is_gpu && 2 * lateness->busy_ns <= lateness->caused_ns)
+        return "host";
+    return is_gpu && 2 * lateness->slow_ns > lateness->busy_ns ? "device" : "compute";
 }
 
 static void add_rotation(struct gp_blame *blame, const struct gp_profile *profile,
                          const suspects *all)
 {
-    int64_t busy_ns = 0;
+    struct gp_lateness sum = {.caused_ns = blame->certain_ns};
     GP_EACH (suspect, *all) {
         struct gp_straggler who = suspect->who;
         if (who.is_host || !who.worst->lateness.late_steps)
             continue;
-        busy_ns += who.worst->lateness.busy_ns;
+        sum.busy_ns += who.worst->lateness.busy_ns;
+        sum.slow_ns += who.worst->lateness.slow_ns;
         GP_PUSH(blame->rotating_ranks) = who.worst->source->rank;
-        who.cause = passing_cause(who.worst->lateness.busy_ns, who.certain_ns, who.worst->is_gpu);
+        who.cause = passing_cause(&who.worst->lateness, who.worst->is_gpu);
         who.pattern = "rotating";
         if (who.worst->is_gpu && is_enough(profile, who.certain_ns))
             GP_PUSH(blame->stragglers) = who;
     }
     blame->rotating_cause =
-        passing_cause(busy_ns, blame->certain_ns, profile->peers.items[0]->is_gpu);
+        passing_cause(&sum, profile->peers.items[0]->is_gpu);
 }
 
 static int compare_suspects(const void *left, const void *right)
@@ -186,10 +227,11 @@ static int compare_suspects(const void *left, const void *right)
                : GP_COMPARE(a->worst->source->rank, b->worst->source->rank);
 }
 
-void gp_blame_find(struct gp_blame *blame, const struct gp_profile *profile)
+void gp_blame_find(struct gp_profile *profile)
 {
+    struct gp_blame *blame = &profile->blame;
     suspects all = {0}, hosts = judge_hosts(profile);
-    *blame = (struct gp_blame){0};
+    *blame = (struct gp_blame){.usual_behind_ns = find_usual_behind(profile)};
     GP_EACH (worker, profile->peers) {
         struct suspect alone = {0};
         add_worker(&alone, *worker);
@@ -205,11 +247,12 @@ void gp_blame_find(struct gp_blame *blame, const struct gp_profile *profile)
     GP_EACH (suspect, all) {
         struct gp_straggler who = suspect->who;
         who.cause = suspect->named ? gp_straggler_find_cause(&who, profile) : NULL;
-        who.pattern = pattern_of(&who, profile->cover);
+        who.pattern = pattern_of(&who);
         if (who.cause)
             GP_PUSH(blame->stragglers) = who;
     }
-    if (!blame->stragglers.count && rotates(profile, blame))
+    add_companions(blame, profile);
+    if (!blame->stragglers.count && !blame->companions.count && rotates(profile, blame))
         add_rotation(blame, profile, &all);
     free(all.items);
     free(hosts.items);
@@ -218,5 +261,6 @@ void gp_blame_find(struct gp_blame *blame, const struct gp_profile *profile)
 void gp_blame_free(struct gp_blame *blame)
 {
     free(blame->stragglers.items);
+    free(blame->companions.items);
     free(blame->rotating_ranks.items);
 }

@@ -19,13 +19,24 @@ struct gp_blame {
     GP_ARRAY(struct gp_straggler) stragglers; /* worst first */
     int64_t certain_ns;                       /* that all workers caused */
 
+    int64_t usual_behind_ns;
+
+    /* GPUs that are steadily behind the rest but are not named, since others are as late. */
+    GP_ARRAY(const struct gp_worker *) companions;
+
     /* Where no rank stands out, but one does in each step. */
     gp_numbers rotating_ranks;
     const char *rotating_cause;
 };
 
-void gp_blame_find(struct gp_blame *blame, const struct gp_profile *profile);
+void gp_blame_find(struct gp_profile *profile);
 void gp_blame_free(struct gp_blame *blame);
+
+/* Whether it is a GPU that is steadily behind most. Such are no measure of what is usual. */
+bool gp_blame_is_behind(const struct gp_profile *profile, const struct gp_worker *worker);
+
+/* Whether it is late in any of these ways. */
+bool gp_blame_includes(const struct gp_blame *blame, const struct gp_worker *worker);
 
 bool gp_straggler_includes(const struct gp_straggler *straggler, const struct gp_worker *worker);
 

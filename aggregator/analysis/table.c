@@ -25,6 +25,16 @@ void gp_table_add_row(struct gp_table *table)
     table->row_count++;
 }
 
+void gp_table_copy_row(struct gp_table *into, const struct gp_table *from, size_t row)
+{
+    for (size_t i = 0; i < from->column_count; i++) {
+        struct gp_cell cell = from->cells.items[row * from->column_count + i];
+        cell.text = cell.text ? gp_format("%s", cell.text) : NULL;
+        GP_PUSH(into->cells) = cell;
+    }
+    into->row_count++;
+}
+
 size_t gp_table_find_column(const struct gp_table *table, const char *key)
 {
     for (size_t i = 0; i < table->column_count; i++)

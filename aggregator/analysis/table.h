@@ -41,6 +41,9 @@ void gp_table_free(struct gp_table *table);
 /* Adds a row of unknown values. */
 void gp_table_add_row(struct gp_table *table);
 
+/* The two tables have the same columns. */
+void gp_table_copy_row(struct gp_table *into, const struct gp_table *from, size_t row);
+
 /* These set a cell of the last row. NULL, NaN and infinities leave it unknown. */
 void gp_table_set_text(struct gp_table *table, const char *key, const char *text);
 void gp_table_set_integer(struct gp_table *table, const char *key, int64_t value);

@@ -87,6 +87,7 @@ void gp_worker_free(struct gp_worker *worker)
 {
     gp_sweep_free(&worker->sweep);
     gp_map_clear(&worker->lateness.partings);
+    gp_track_free(&worker->track);
     free(worker->cycles.items);
 }
 

@@ -4,11 +4,8 @@
 #define GP_ANALYSIS_WORKER_H
 
 #include "aggregator/analysis/company.h"
+#include "aggregator/analysis/replay/track.h"
 #include "aggregator/analysis/sweep.h"
-#include "proto/clock.h"
-
-/* An idle time this long is the host's stall; a shorter one is a gap between launches. */
-#define GP_STALL_NS GP_MS
 
 /* The terms of the breakdown, as docs/metrics.md defines them. */
 struct gp_breakdown {
@@ -18,13 +15,24 @@ struct gp_breakdown {
     int64_t gaps_ns, stalls_ns;                                         /* and so do these */
 };
 
+/* How long a process runs on a GPU before the driver moves on to the next, on an H100 or H200. */
+#define GP_TURN_NS (2300 * GP_US)
+
+/* Running totals of what a worker has started. */
+struct gp_history {
+    int64_t unmatched_ns; /* communication in which nothing tells how long it waited */
+    uint64_t signature;   /* the sum of its compute kernels' keys */
+};
+
 /* What lateness.c keeps for each worker. */
 struct gp_lateness {
     /* The others' waits for it, less what is uncertain, excusable or counted already. */
     int64_t caused_ns, passed_on_ns;
     int64_t busy_ns; /* of caused_ns: while it did more compute than they had */
     int64_t lone_ns; /* of caused_ns: while all the others were there */
-    int64_t late_steps;
+    int64_t slow_ns; /* of busy_ns: with the same kernels as they ran */
+    int64_t behind_ns; /* likewise, but after the median arrival, even where another was last */
+    int64_t met_steps, late_steps;
 
     int64_t fresh_wait_ns;   /* its own waits, less what is counted already */
     int64_t exposed_wait_ns; /* and less what compute hid */
@@ -65,6 +73,8 @@ struct gp_worker {
 
     int64_t gaps_ns, stalls, longest_stall_ns;
     struct gp_company company;
+    struct gp_track track;
+    struct gp_history history;
 };
 
 /* Its compute before this time. Times must not go back, nor lie beyond the work it has been given.

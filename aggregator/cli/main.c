@@ -12,6 +12,9 @@ static const struct command {
 } commands[] = {
     {"report", "say where the time went, who was late, and how fast collectives ran",
      gp_command_report},
+    {"compare", "rank runs, and say whether they really differ and why", gp_command_compare},
+    {"scaling", "give the speed-up and efficiency over world sizes", gp_command_scaling},
+    {"whatif", "predict the step time without stragglers, or with another network", gp_command_whatif},
     {"export", "write all ranks on one clock: a timeline, Chrome traces or a database",
      gp_command_export},
     {"import", "make a run of PyTorch Profiler traces, or of the spools that agents left",

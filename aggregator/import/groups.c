@@ -161,16 +161,25 @@ static void match_group(struct gp_trace_job *job, const struct group *group,
                        group->size);
 }
 
+/* A lone trace that tells nothing of its job may have had any number of peers. */
+static bool may_suppose_world(const struct gp_trace_job *job)
+{
+    GP_EACH (file, job->files)
+        if (file->smallest_group && file->smallest_group < job->world_size)
+            return false;
+    return job->world_size > 1;
+}
+
 gp_trace_meetings gp_groups_match(struct gp_trace_job *job)
 {
     struct gp_map groups = {0};
     gp_trace_meetings meetings = {0};
     size_t crowded = 0;
+    bool supposing = may_suppose_world(job);
     GP_EACH (part, job->parts)
         GP_EACH (operation, (*part)->operations) {
             operation->part = *part;
-            /* A lone trace that tells nothing of its job may have had any number of peers. */
-            if (operation->group || job->world_size > 1)
+            if (operation->group || supposing)
                 enrol(&groups, operation, job->world_size);
         }
     for (struct group *group = gp_map_first(&groups); group; group = gp_map_next(group)) {

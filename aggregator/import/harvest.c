@@ -210,12 +210,17 @@ bool gp_harvest_add_event(void *context, const struct gp_fields *event, struct g
     return true;
 }
 
-void gp_harvest_add_device(void *context, const struct gp_fields *device)
+void gp_harvest_add_listed(void *context, const struct gp_fields *item)
 {
     struct gp_trace_file *file = ((struct gp_harvest *)context)->file;
-    size_t size = GP_MIN(gp_fields_measure(device, GP_FIELD_NAME), MAX_DIMS_BYTES);
-    uint32_t name = gp_trace_file_name(file, gp_fields_borrow(device, GP_FIELD_NAME), size);
-    int64_t index = gp_fields_integer(device, GP_FIELD_DEVICE, (int64_t)file->devices.count);
+    int64_t members = gp_fields_integer(item, GP_FIELD_GROUP_SIZE, 0);
+    if (members > 1 && (!file->smallest_group || members < file->smallest_group))
+        file->smallest_group = members;
+    size_t size = GP_MIN(gp_fields_measure(item, GP_FIELD_NAME), MAX_DIMS_BYTES);
+    if (!size)
+        return;
+    uint32_t name = gp_trace_file_name(file, gp_fields_borrow(item, GP_FIELD_NAME), size);
+    int64_t index = gp_fields_integer(item, GP_FIELD_DEVICE, (int64_t)file->devices.count);
     GP_PUSH(file->devices) = (struct gp_trace_device){(uint32_t)index, name};
 }
 

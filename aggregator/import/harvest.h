@@ -44,7 +44,7 @@ struct gp_harvest {
 };
 
 bool gp_harvest_add_event(void *harvest, const struct gp_fields *event, struct gp_error *err);
-void gp_harvest_add_device(void *harvest, const struct gp_fields *device);
+void gp_harvest_add_listed(void *harvest, const struct gp_fields *item);
 void gp_harvest_free(struct gp_harvest *harvest);
 
 /* Empties `from` into `into`. */

@@ -196,6 +196,24 @@ static void add_operations(const struct gp_pile *pile, struct gp_part *part)
     }
 }
 
+static int compare_starts(const void *a, const void *b)
+{
+    return GP_COMPARE(((const struct gp_call *)a)->start_ns, ((const struct gp_call *)b)->start_ns);
+}
+
+/* The operations are in order of their launch. */
+static void number_steps(const struct gp_pile *pile, struct gp_part *part)
+{
+    GP_EACH (range, pile->ranges) {
+        if (!range->is_step)
+            continue;
+        struct gp_call key = {.start_ns = range->start_ns};
+        for (size_t i = COUNT_BEFORE(&key, part->operations, compare_starts);
+             i < part->operations.count && part->operations.items[i].call.start_ns < range->end_ns && !part->operations.items[i].step; i++)
+            part->operations.items[i].step = range->number;
+    }
+}
+
 /* The profiler opens a step after the last one, and a file that is cut off has the host's ranges
  * for longer than it has their work. Neither is a step in which the GPU idled. */
 static void drop_hollow_ranges(struct gp_pile *pile, bool cut_off)
@@ -222,6 +240,7 @@ void gp_pile_join(struct gp_pile *pile, struct gp_trace_file *file, bool told_ap
         link_work(pile, work, middle_ns);
     GP_SORT(pile->work, compare_work);
     add_operations(pile, part);
+    number_steps(pile, part);
     drop_hollow_ranges(pile, file->ending == GP_SCAN_CUT_OFF);
     gp_stash_pile(pile, file, told_apart, part);
 }

@@ -186,6 +186,30 @@ static bool settle_world(struct gp_trace_job *job, struct gp_error *err)
     return true;
 }
 
+static void remark_on_cycles(struct gp_trace_job *job)
+{
+    gp_numbers ranks = {0}, counts = {0};
+    int64_t most = 0;
+    GP_EACH (part, job->parts) {
+        if (!ranks.count || ranks.items[ranks.count - 1] != (*part)->rank) {
+            GP_PUSH(ranks) = (*part)->rank;
+            GP_PUSH(counts) = 0;
+        }
+        counts.items[counts.count - 1]++;
+        most = GP_MAX(most, counts.items[counts.count - 1]);
+    }
+    ranks.count = 0;
+    for (size_t i = 0; i < counts.count; i++)
+        if (counts.items[i] < most)
+            ranks.items[ranks.count++] = ranks.items[i];
+    char *list = gp_text_ranks(&ranks);
+    if (ranks.count)
+        gp_strings_add(&job->remarks, "Some of the %" PRId64 " cycles lack a trace of %s, so the ranks' totals, and their load balance, are over different times", most, list);
+    free(list);
+    free(ranks.items);
+    free(counts.items);
+}
+
 bool gp_lineup_settle(struct gp_trace_job *job, struct gp_error *err)
 {
     GP_EACH (file, job->files)
@@ -198,5 +222,6 @@ bool gp_lineup_settle(struct gp_trace_job *job, struct gp_error *err)
     if (!rank_the_rest(job, err))
         return false;
     GP_SORT(job->parts, compare_parts);
+    remark_on_cycles(job);
     return settle_world(job, err);
 }

@@ -153,15 +153,23 @@ static double scatter(const struct lists *lists, const struct gp_pairing *pairin
     return median_ns;
 }
 
+/* Ranks need not number their steps alike, but a pair in steps of one number counts twice. */
+static size_t merit_of(const struct lists *lists, const struct gp_pairing *pairing)
+{
+    size_t merit = pairing->plausible;
+    for (size_t i = 0; i < lists->own_count; i++)
+        merit += pairing->partners[i] >= 0 && lists->own[i]->step && lists->own[i]->step == lists->other[pairing->partners[i]]->step;
+    return merit;
+}
+
 static void try_offset(const struct lists *lists, struct gp_pairing *best, size_t own, size_t other)
 {
     if (!are_alike(lists->own[own], lists->other[other]))
         return;
     struct gp_pairing tried = by_time(lists, gap(lists->own[own], lists->other[other], 0));
     tried.gap_ns = scatter(lists, &tried);
-    keep(best, tried,
-         tried.plausible != best->plausible ? tried.plausible > best->plausible
-                                            : tried.gap_ns < best->gap_ns);
+    size_t merit = merit_of(lists, &tried), best_merit = merit_of(lists, best);
+    keep(best, tried, merit != best_merit ? merit > best_merit : tried.gap_ns < best->gap_ns);
 }
 
 /* Tries the offsets at which the first or the last few would be pairs. */
@@ -207,6 +215,6 @@ struct gp_pairing gp_pairing_find(const gp_operation_list *own, const gp_operati
                          : timed.gap_ns <= found.gap_ns + GP_PAIRING_TOLERANCE_NS;
     keep(&found, timed,
          2 * timed.plausible >= GP_MIN(own->count, other->count) &&
-             (closer || timed.plausible + !agreed > found.plausible));
+             (closer || (agreed ? timed.plausible > found.plausible : merit_of(&lists, &timed) >= merit_of(&lists, &found))));
     return found;
 }

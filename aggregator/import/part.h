@@ -31,6 +31,7 @@ struct gp_trace_file {
     enum gp_scan_ending ending;
     char *trouble; /* unless it is whole */
     bool simulated;
+    int64_t smallest_group; /* of those of several ranks that it lists; 0 if it lists none */
     struct gp_map name_ids, shape_ids;
     GP_ARRAY(struct gp_trace_name) names;
     GP_ARRAY(struct gp_trace_shape) shapes;
@@ -46,6 +47,7 @@ void gp_trace_file_free(struct gp_trace_file *file);
 struct gp_trace_operation {
     struct gp_call call; /* its peer is a world rank until it is matched, or -1 */
     int64_t start_ns, end_ns;
+    int64_t step; /* the number of its ProfilerStep, as in gp_range */
     enum gp_op kernel_op;  /* as the kernel's name has it, which is the last resort */
     uint64_t group;        /* a hash; 0 if the trace does not say */
     int64_t group_size;    /* likewise */

@@ -14,6 +14,8 @@ enum {
 struct share {
     struct gp_pile pile;
     int64_t launching_pids;
+    uint64_t devices; /* a bit for each GPU that a pile has work on */
+    bool crowded;     /* two piles have work on one */
 };
 
 /* Whether the file gives ranks to GPUs. On the host, "rank" may be any operator's argument. */
@@ -41,6 +43,9 @@ static struct gp_map share_out(struct gp_harvest *harvest)
         struct share *share = gp_map_get(&shares, &rank, sizeof rank, sizeof *share);
         share->launching_pids +=
             pile->launches.count && (!share->launching_pids || share->pile.pid != pile->pid);
+        uint64_t device = pile->work.count ? UINT64_C(1) << pile->work.items->shape.shape.device % 64 : 0;
+        share->crowded |= !merged && share->devices & device;
+        share->devices |= device;
         if (pile->launches.count || (pile->ranges.count && !share->pile.pid))
             share->pile.pid = pile->pid;
         share->pile.rank = rank;
@@ -93,7 +98,7 @@ static enum gp_scan_ending divide(struct gp_harvest *harvest, const struct gp_fi
     struct gp_map shares = share_out(harvest);
     bool alone = gp_map_count(&shares) == 1;
     for (struct share *share = gp_map_first(&shares); share; share = gp_map_next(share)) {
-        if (share->launching_pids > 1 || (share->pile.rank < 0 && !alone)) {
+        if (share->launching_pids > 1 || share->crowded || (share->pile.rank < 0 && !alone)) {
             gp_fail(err,
                     "%s holds several processes, and does not say which rank each one's GPU work "
                     "is from. Import the files that it was merged from, or give each event a "
@@ -121,7 +126,7 @@ void gp_trace_file_read(struct gp_trace_file *file, struct gp_progress *progress
 {
     struct gp_error err;
     struct gp_harvest harvest = {.file = file};
-    struct gp_scan scan = {&harvest, gp_harvest_add_event, gp_harvest_add_device, progress, {0}};
+    struct gp_scan scan = {&harvest, gp_harvest_add_event, gp_harvest_add_listed, progress, {0}};
     file->ending = gp_scan_file(&scan, file->path, &err);
     file->simulated = gp_fields_integer(&scan.header, GP_FIELD_SIMULATED, 0);
     if (file->ending <= GP_SCAN_CUT_OFF)

@@ -13,8 +13,8 @@ enum place {
     SPELLED, /* a field's list */
     ROOT,
     SETTINGS,
-    DEVICES,
-    DEVICE,
+    LISTING, /* of GPUs, or of process groups */
+    LISTED,
     EVENTS,
     EVENT,
     ARGUMENTS,
@@ -39,7 +39,7 @@ struct gp_key {
 
 static const struct gp_key root_keys[] = {
     OPENS("traceEvents", EVENTS),
-    OPENS("deviceProperties", DEVICES),
+    OPENS("deviceProperties", LISTING),
     OPENS("distributedInfo", SETTINGS),
     FIELD("baseTimeNanoseconds", BASE_TIME),
     FIELD("host_name", HOST),
@@ -48,9 +48,10 @@ static const struct gp_key root_keys[] = {
 };
 
 static const struct gp_key setting_keys[] = {
-    FIELD("rank", RANK), FIELD("world_size", WORLD_SIZE), FIELD("simulated", SIMULATED), {0}};
+    FIELD("rank", RANK), FIELD("world_size", WORLD_SIZE), FIELD("simulated", SIMULATED), OPENS("pg_config", LISTING), {0},
+};
 
-static const struct gp_key device_keys[] = {FIELD("id", DEVICE), FIELD("name", NAME), {0}};
+static const struct gp_key listed_keys[] = {FIELD("id", DEVICE), FIELD("name", NAME), FIELD("pg_size", GROUP_SIZE), {0}};
 
 static const struct gp_key event_keys[] = {
     FIELD("ph", PHASE),     FIELD("cat", CATEGORY),   FIELD("name", NAME),
@@ -91,7 +92,7 @@ static const struct gp_key argument_keys[] = {
 };
 
 static const struct gp_key *const keys_of[PLACES] = {
-    [ROOT] = root_keys,   [SETTINGS] = setting_keys,   [DEVICE] = device_keys,
+    [ROOT] = root_keys,   [SETTINGS] = setting_keys,   [LISTED] = listed_keys,
     [EVENT] = event_keys, [ARGUMENTS] = argument_keys,
 };
 
@@ -184,8 +185,8 @@ static enum place inner_place(const struct gp_walker *walker, bool is_list)
     enum place place = place_of(walker);
     if (place == OUTSIDE)
         return is_list ? EVENTS : ROOT;
-    if (place == EVENTS || place == DEVICES)
-        return is_list ? SKIPPED : place == EVENTS ? EVENT : DEVICE;
+    if (place == EVENTS || place == LISTING)
+        return is_list ? SKIPPED : place == EVENTS ? EVENT : LISTED;
     enum place inner = place == SPELLED                ? SPELLED
                        : keys_of[place] && walker->key ? walker->key->opens
                                                        : SKIPPED;
@@ -205,7 +206,7 @@ static bool enter(struct gp_walker *walker, bool is_list)
         spell(walker, "[", 1, true);
     else if (inner == SPELLED)
         gp_fields_set(walker->fields, walker->key->field, "[", 1);
-    if (inner == EVENT || inner == DEVICE) {
+    if (inner == EVENT || inner == LISTED) {
         walker->fields = &walker->item;
         walker->item.present = 0;
     }
@@ -234,10 +235,10 @@ static int on_end(void *context)
         spell(walker, "]", 1, false);
     walker->list_begun = true;
     walker->finished = --walker->depth == 0;
-    if (place == EVENTS || place == DEVICES)
+    if (place == EVENTS || place == LISTING)
         walker->fields = &scan->header;
-    if (place == DEVICE)
-        scan->on_device(scan->context, &walker->item);
+    if (place == LISTED)
+        scan->on_listed(scan->context, &walker->item);
     if (place != EVENT || !gp_fields_measure(&walker->item, GP_FIELD_PHASE))
         return true;
     walker->looks_like_trace = walker->has_events = true;

@@ -1,5 +1,5 @@
 add_library(gp_output STATIC
-    csv.c grid.c json.c text.c
+    csv.c grid.c json.c study_text.c text.c
     destination.c facts.c fit.c tracks.c walk.c
     packets.c perfetto.c
     chrome.c kineto.c trace_file.c

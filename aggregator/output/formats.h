@@ -5,13 +5,21 @@
 #include <stdio.h>
 
 #include "aggregator/analysis/report.h"
+#include "aggregator/analysis/whatif.h"
+#include "aggregator/study/study.h"
 
 /* text.c. The summary is the report's opening: its findings and warnings. */
 void gp_output_text(FILE *out, const struct gp_report *report);
 void gp_output_summary(FILE *out, const struct gp_report *report);
 
+/* study_text.c */
+void gp_output_study_text(FILE *out, const struct gp_study *study);
+void gp_output_whatif_text(FILE *out, const struct gp_whatif *whatif);
+
 /* json.c */
 void gp_output_json(FILE *out, const struct gp_report *report);
+void gp_output_study_json(FILE *out, const struct gp_study *study);
+void gp_output_whatif_json(FILE *out, const struct gp_whatif *whatif);
 
 /* csv.c */
 void gp_output_csv(FILE *out, const struct gp_report *report, enum gp_table_id id);

@@ -142,3 +142,28 @@ void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table 
     for (size_t i = 0; i < count; i++)
         gp_strings_free(&columns[i].lines);
 }
+
+void gp_grid_print_paragraph(FILE *out, const char *lead, const char *text)
+{
+    int indent = (int)strlen(lead);
+    for (; *text; lead = "") {
+        size_t length = gp_text_fit(text, GP_GRID_WIDTH - (size_t)indent);
+        const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+        if (space && space > text)
+            length = (size_t)(space - text);
+        fprintf(out, "%*s%.*s\n", indent, lead, (int)GP_MAX(length, 1), text);
+        text += GP_MAX(length, 1);
+        text += strspn(text, " ");
+    }
+}
+
+void gp_grid_print_warnings(FILE *out, const gp_strings *warnings)
+{
+    if (warnings->count)
+        fputc('\n', out);
+    GP_EACH (warning, *warnings) {
+        char *sentence = gp_format("%s.", *warning);
+        gp_grid_print_paragraph(out, "Warning: ", sentence);
+        free(sentence);
+    }
+}

@@ -1,4 +1,4 @@
-/* Lays a table out for a terminal. */
+/* Lays tables and sentences out for a terminal. */
 #ifndef GP_OUTPUT_GRID_H
 #define GP_OUTPUT_GRID_H
 
@@ -31,5 +31,9 @@ struct gp_grid {
 
 /* Prints nothing for a table with no rows. */
 void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table *table);
+
+/* Breaks lines at spaces, and indents those after the first as far as the lead. */
+void gp_grid_print_paragraph(FILE *out, const char *lead, const char *text);
+void gp_grid_print_warnings(FILE *out, const gp_strings *warnings);
 
 #endif

@@ -92,9 +92,8 @@ static void write_out(void *out, const char *text, size_t size)
     fwrite(text, 1, size, out);
 }
 
-void gp_output_json(FILE *out, const struct gp_report *report)
+static yajl_gen begin(FILE *out)
 {
-    const struct gp_table *tables = report->tables;
     yajl_gen json = yajl_gen_alloc(NULL);
     yajl_gen_config(json, yajl_gen_beautify, 1);
     yajl_gen_config(json, yajl_gen_indent_string, "  ");
@@ -102,6 +101,19 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     yajl_gen_map_open(json);
     put_key(json, "schema");
     yajl_gen_integer(json, SCHEMA);
+    return json;
+}
+
+static void end(yajl_gen json)
+{
+    yajl_gen_map_close(json);
+    yajl_gen_free(json);
+}
+
+void gp_output_json(FILE *out, const struct gp_report *report)
+{
+    const struct gp_table *tables = report->tables;
+    yajl_gen json = begin(out);
     put_fields(json, &tables[GP_TABLE_RUN], 0);
     put_strings(json, "findings", &report->findings);
     put_strings(json, "warnings", &report->warnings);
@@ -145,6 +157,36 @@ void gp_output_json(FILE *out, const struct gp_report *report)
         put_key(json, "stuck");
         yajl_gen_null(json);
     }
-    yajl_gen_map_close(json);
-    yajl_gen_free(json);
+    end(json);
+}
+
+void gp_output_study_json(FILE *out, const struct gp_study *study)
+{
+    yajl_gen json = begin(out);
+    put_key(json, "simulated");
+    yajl_gen_bool(json, study->simulated);
+    if (study->scaling) {
+        put_key(json, "scaling");
+        put_key(json, study->scaling);
+    }
+    put_strings(json, "findings", &study->findings);
+    put_strings(json, "warnings", &study->warnings);
+    put_table(json, "runs", &study->tables[GP_STUDY_RUNS]);
+    put_table(json, "configurations", &study->tables[GP_STUDY_CONFIGURATIONS]);
+    if (!study->scaling) {
+        put_table(json, "collectives", &study->tables[GP_STUDY_COLLECTIVES]);
+        put_table(json, "kernels", &study->tables[GP_STUDY_KERNELS]);
+    }
+    put_table(json, "setup", &study->tables[GP_STUDY_SETUP]);
+    end(json);
+}
+
+void gp_output_whatif_json(FILE *out, const struct gp_whatif *whatif)
+{
+    yajl_gen json = begin(out);
+    put_fields(json, &whatif->result, 0);
+    put_strings(json, "findings", &whatif->findings);
+    put_strings(json, "warnings", &whatif->warnings);
+    put_table(json, "scenarios", &whatif->scenarios);
+    end(json);
 }

@@ -1,9 +1,6 @@
 /* The report for people: sentences, then tables. */
-#include <string.h>
-
 #include "aggregator/output/formats.h"
 #include "aggregator/output/grid.h"
-#include "proto/text.h"
 
 enum {
     MAX_RANK_ROWS = 64,
@@ -185,21 +182,6 @@ static const struct gp_grid recording_grid = {
      {"clock.error_ns", "error", GP_GRID_ALWAYS}},
 };
 
-/* Breaks lines at spaces, and indents those after the first as far as the lead. */
-static void print_paragraph(FILE *out, const char *lead, const char *text)
-{
-    int indent = (int)strlen(lead);
-    for (; *text; lead = "") {
-        size_t length = gp_text_fit(text, GP_GRID_WIDTH - (size_t)indent);
-        const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
-        if (space && space > text)
-            length = (size_t)(space - text);
-        fprintf(out, "%*s%.*s\n", indent, lead, (int)GP_MAX(length, 1), text);
-        text += GP_MAX(length, 1);
-        text += strspn(text, " ");
-    }
-}
-
 void gp_output_summary(FILE *out, const struct gp_report *report)
 {
     size_t ranked = report->tables[GP_TABLE_DIAGNOSIS].row_count;
@@ -212,15 +194,9 @@ void gp_output_summary(FILE *out, const struct gp_report *report)
             fputs("\nFindings, by the time at stake:\n", out);
         if (ranked && place == ranked)
             fputc('\n', out);
-        print_paragraph(out, lead, report->findings.items[i]);
+        gp_grid_print_paragraph(out, lead, report->findings.items[i]);
     }
-    if (report->warnings.count)
-        fputc('\n', out);
-    GP_EACH (warning, report->warnings) {
-        char *sentence = gp_format("%s.", *warning);
-        print_paragraph(out, "Warning: ", sentence);
-        free(sentence);
-    }
+    gp_grid_print_warnings(out, &report->warnings);
 }
 
 static bool any_row_has(const struct gp_table *table, size_t rows, const char *key)
@@ -239,7 +215,7 @@ static void print_origin(FILE *out, const struct gp_table *run)
     for (size_t i = 0; i < GP_COUNT(lines); i++) {
         const struct gp_cell *cell = gp_table_borrow_cell(run, 0, lines[i][0]);
         if (cell->known)
-            print_paragraph(out, lines[i][1], cell->text);
+            gp_grid_print_paragraph(out, lines[i][1], cell->text);
     }
 }
 

@@ -34,6 +34,13 @@ bool gp_cover_choose(struct gp_cover *cover, struct gp_run *run, struct gp_cover
     return true;
 }
 
+bool gp_cover_require_steps(const struct gp_cover *cover, struct gp_error *err)
+{
+    return cover->step_count ||
+           gp_fail(err, "no steps were found in %s, so it has no step time. Put an NVTX range "
+                       "named \"step\" around each, or call the profiler's step()", cover->run->path);
+}
+
 void gp_cover_free(struct gp_cover *cover)
 {
     for (size_t i = 0; i < cover->steps.source_count; i++)

@@ -22,6 +22,7 @@ struct gp_cover {
 /* Adds to the run's warnings. The run must outlive the cover. Free the cover even on failure. */
 GP_NODISCARD bool gp_cover_choose(struct gp_cover *cover, struct gp_run *run,
                                   struct gp_cover_request request, struct gp_error *err);
+GP_NODISCARD bool gp_cover_require_steps(const struct gp_cover *cover, struct gp_error *err);
 void gp_cover_free(struct gp_cover *cover);
 
 static inline const gp_intervals *gp_cover_borrow(const struct gp_cover *cover,

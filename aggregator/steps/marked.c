@@ -75,12 +75,13 @@ static gp_numbers read_edges(const struct gp_labels *labels, size_t name,
     GP_PUSH(*numbers) = 0;
     struct gp_cursor *cursor = gp_cursor_new_ranges(labels->source);
     for (struct gp_range range; gp_cursor_next_range(cursor, &range);) {
-        /* One that begins inside the last is another thread's part of the same step. */
-        if (range.name != (int64_t)name || range.start_ns < edges_ns.items[edges_ns.count - 1])
+        /* One that is mostly inside the last is another thread's part of the same step. */
+        int64_t middle_ns = range.start_ns + (range.end_ns - range.start_ns) / 2;
+        if (range.name != (int64_t)name || middle_ns < edges_ns.items[edges_ns.count - 1])
             continue;
         /* Each cycle of torch.profiler begins with a step. */
         if (whole && labels->source->imported &&
-            !gp_intervals_hold(traced, edges_ns.items[edges_ns.count - 1], range.start_ns)) {
+            range.start_ns > edges_ns.items[edges_ns.count - 1] && !gp_intervals_hold(traced, edges_ns.items[edges_ns.count - 1], range.start_ns)) {
             GP_PUSH(edges_ns) = range.start_ns;
             GP_PUSH(*numbers) = 0;
         }

@@ -46,10 +46,12 @@ static bool are_layers(const struct gp_source *source, const struct gp_own_steps
 struct gp_own_steps gp_own_steps_find(const struct gp_source *source, const gp_intervals *traced)
 {
     struct gp_own_steps marked = gp_steps_from_ranges(source, traced);
-    if (marked.steps.count && marked.confirmed)
+    if (marked.steps.count && marked.confirmed && marked.passes)
         return marked;
     struct gp_own_steps rhythm = gp_steps_from_rhythm(source, traced);
-    if (marked.steps.count && !overrules(&rhythm, &marked.steps)) {
+    if (marked.steps.count && (marked.confirmed || !overrules(&rhythm, &marked.steps))) {
+        if (!marked.passes && llabs((long long)rhythm.steps.count - (long long)marked.steps.count) <= 1)
+            marked.passes = rhythm.passes;
         gp_own_steps_free(&rhythm);
         return marked;
     }

@@ -34,6 +34,12 @@ double gp_diagnosis_overall(const struct gp_diagnosis *d, const char *key)
     return gp_table_number(&d->tables[GP_TABLE_OVERALL], 0, key);
 }
 
+double gp_diagnosis_stake(const struct gp_diagnosis *d, struct gp_scenario scenario)
+{
+    scenario.without_stragglers = true;
+    return (d->on_time - gp_replay_run(&d->profile->replay, &scenario)) * gp_diagnosis_overall(d, "span_ns");
+}
+
 static double per_step(const struct gp_diagnosis *d, double ns)
 {
     const struct gp_cover *cover = d->profile->cover;
@@ -71,6 +77,7 @@ struct gp_table gp_diagnosis_tabulate(const struct gp_report *report,
     double span_ns = gp_diagnosis_overall(&d, "span_ns");
     if (!(span_ns > 0))
         return t;
+    d.on_time = gp_replay_run(&profile->replay, &(struct gp_scenario){.without_stragglers = true});
     gp_diagnose_waiting(&d);
     gp_diagnose_transfer(&d);
     gp_diagnose_idle(&d);

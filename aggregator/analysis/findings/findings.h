@@ -25,6 +25,7 @@ struct gp_finding {
 struct gp_diagnosis {
     const struct gp_profile *profile;
     const struct gp_table *tables;
+    double on_time; /* the replay without stragglers, as a share of the time measured */
     GP_ARRAY(struct gp_finding) findings;
     gp_strings evidence;
 };
@@ -35,6 +36,9 @@ struct gp_table gp_diagnosis_tabulate(const struct gp_report *report,
 
 /* Begins a finding, whose evidence is then added to the text that this returns. */
 gp_strings *gp_diagnosis_add(struct gp_diagnosis *d, struct gp_finding finding);
+
+/* What the scenario would save a rank once the stragglers are on time, over the time covered. */
+double gp_diagnosis_stake(const struct gp_diagnosis *d, struct gp_scenario scenario);
 
 /* A column of the table "overall"; NaN if it is unknown. */
 double gp_diagnosis_overall(const struct gp_diagnosis *d, const char *key);

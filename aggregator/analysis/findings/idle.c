@@ -4,11 +4,10 @@
 #include "aggregator/analysis/findings/findings.h"
 #include "proto/terms.h"
 
-/* The typical GPU's, since a straggler's own idle time has a finding already. */
+/* Stragglers aside, whose idle time has a finding already. */
 struct idleness {
-    double gaps_ns, stalls_ns;
     int64_t longest_ns;
-    bool sharing, in_mpi;
+    bool sharing;
 
     /* The work that the most stalling led up to. */
     const struct gp_known_shape *next;
@@ -34,42 +33,33 @@ static struct idleness survey(const struct gp_profile *profile)
 {
     struct idleness idle = {0};
     struct gp_map names = {0};
-    gp_numbers gaps = {0}, stalls = {0};
     GP_EACH (peer, profile->peers) {
         const struct gp_worker *worker = *peer;
-        bool blamed = false;
-        GP_EACH (straggler, profile->blame.stragglers)
-            blamed |=
-                !profile->blame.rotating_ranks.count && gp_straggler_includes(straggler, worker);
-        if (blamed)
-            continue;
-        struct gp_breakdown b = gp_worker_breakdown(worker);
-        bool in_mpi = profile->ledger.host_waits_count && worker->meetings;
-        GP_PUSH(gaps) = b.gaps_ns;
-        GP_PUSH(stalls) = b.stalls_ns - (in_mpi ? GP_MIN(worker->wait_ns, b.stalls_ns) : 0);
-        idle.longest_ns = GP_MAX(idle.longest_ns, worker->longest_stall_ns);
         idle.sharing |= worker->source->gpu_sharers > 0;
-        idle.in_mpi |= in_mpi;
+        if (gp_blame_includes(&profile->blame, worker) && !profile->blame.rotating_ranks.count)
+            continue;
+        idle.longest_ns = GP_MAX(idle.longest_ns, worker->longest_stall_ns);
         add_stalled(&idle, &names, worker);
     }
     gp_map_clear(&names);
-    idle.gaps_ns = gp_numbers_median(&gaps);
-    idle.stalls_ns = gp_numbers_median(&stalls);
-    free(gaps.items);
-    free(stalls.items);
     return idle;
+}
+
+static double stake_of(const struct gp_diagnosis *d, enum gp_spending spending)
+{
+    struct gp_scenario scenario = {0};
+    scenario.savings[spending] = 1;
+    return gp_diagnosis_stake(d, scenario);
 }
 
 static void add_stalls(struct gp_diagnosis *d, const struct idleness *idle)
 {
     const char *advice = "See in the timeline what the host does then: loading data, logging, "
                          ".item() or other synchronising calls.";
-    if (idle->in_mpi)
-        advice = "The job communicates through MPI on the host; NCCL could do it beside compute.";
-    else if (idle->next && idle->next->shape.link == GP_LINK_HOST_TO_DEVICE)
+if (idle->next && idle->next->shape.link == GP_LINK_HOST_TO_DEVICE)
         advice = "The input may be late: try more loader workers, prefetching, or faster storage.";
     gp_strings *out =
-        gp_diagnosis_add(d, (struct gp_finding){"host_stalls", idle->stalls_ns, .advice = advice});
+        gp_diagnosis_add(d, (struct gp_finding){"host_stalls", stake_of(d, GP_SPENT_STALLED), .advice = advice});
     gp_strings_extend(out, "GPUs sat idle while the host stalled, for 1 ms or more at a time");
     if (idle->next) {
         gp_strings_extend(out, " and up to %s. %.0f%% of that was just before ",
@@ -80,7 +70,7 @@ static void add_stalls(struct gp_diagnosis *d, const struct idleness *idle)
     gp_strings_extend(out, ".");
 }
 
-static void add_gaps(struct gp_diagnosis *d, const struct idleness *idle)
+static void add_gaps(struct gp_diagnosis *d)
 {
     const struct gp_table *t = &d->tables[GP_TABLE_KERNELS];
     double launches = 0, workers = (double)d->profile->peers.count;
@@ -89,13 +79,13 @@ static void add_gaps(struct gp_diagnosis *d, const struct idleness *idle)
     if (launches <= 0)
         return;
     gp_strings_extend(
-        gp_diagnosis_add(d, (struct gp_finding){"launch_gaps", idle->gaps_ns,
+        gp_diagnosis_add(d, (struct gp_finding){"launch_gaps", stake_of(d, GP_SPENT_IN_GAPS),
                                                 .advice = "Launch fewer and larger kernels: CUDA "
                                                           "graphs, torch.compile, fused optimizers "
                                                           "or a larger batch."}),
         "GPUs sat idle in short gaps between launches: %s for each kernel, against %s of "
         "compute.%s",
-        gp_text_duration(idle->gaps_ns * workers / launches).text,
+        gp_text_duration(gp_diagnosis_overall(d, "launch_gaps_ns") * workers / launches).text,
         gp_text_duration(gp_diagnosis_overall(d, "compute_ns") * workers / launches).text,
         d->profile->run->imported ? " The profiler's own cost on the host widens them." : "");
 }
@@ -114,7 +104,7 @@ static void add_copies(struct gp_diagnosis *d)
             ? "Look for needless clones and fills; with DDP, try gradient_as_bucket_view=True."
             : "Copy on a stream of its own, ahead of the compute that needs it.";
     gp_strings *out = gp_diagnosis_add(
-        d, (struct gp_finding){"copies", gp_diagnosis_overall(d, "exposed_memory_ns"),
+        d, (struct gp_finding){"copies", stake_of(d, GP_SPENT_COPYING),
                                .advice = advice});
     gp_strings_extend(out, "Copies ran with nothing beside them. The most time went to %s%s%s",
                       link ? "copying " : "memsets", link ? link : "",
@@ -133,7 +123,7 @@ void gp_diagnose_idle(struct gp_diagnosis *d)
     struct idleness idle = survey(d->profile);
     if (!idle.sharing) {
         add_stalls(d, &idle);
-        add_gaps(d, &idle);
+        add_gaps(d);
     }
     add_copies(d);
 }

@@ -9,7 +9,6 @@
 
 /* Over all peers. */
 struct sums {
-    double most_caused_ns;
     int64_t meetings;
     bool sharing;
 };
@@ -18,7 +17,6 @@ static struct sums add_up(const struct gp_profile *profile)
 {
     struct sums s = {0};
     GP_EACH (worker, profile->peers) {
-        s.most_caused_ns = GP_MAX(s.most_caused_ns, (double)(*worker)->lateness.caused_ns);
         s.meetings += (*worker)->meetings;
         s.sharing |= (*worker)->source->gpu_sharers > 0;
     }
@@ -107,7 +105,7 @@ static void tell_no_straggler(struct gp_report *report, const struct gp_profile 
                               const struct sums *s)
 {
     gp_strings *out = &report->findings;
-    if (profile->blame.stragglers.count || profile->blame.rotating_ranks.count ||
+    if (profile->blame.stragglers.count || profile->blame.rotating_ranks.count || profile->blame.companions.count ||
         profile->run->world_size < 2)
         return;
     if (!s->meetings)
@@ -118,7 +116,7 @@ static void tell_no_straggler(struct gp_report *report, const struct gp_profile 
             "No rank stands out in the collectives that were matched. At least %.0f%% of "
             "the time went to other communication, where who was late is unknown.",
             share(report, "exposed_unmatched_ns"));
-    else if (s->most_caused_ns > GP_STRAGGLER_SHARE * (double)profile->covered_ns)
+    else if ((double)profile->blame.certain_ns > GP_STRAGGLER_SHARE * (double)profile->covered_ns)
         gp_strings_add(out, "Ranks waited for each other, but none stands out as the cause.");
     else
         gp_strings_add(out, "No rank held the others up.");

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "aggregator/analysis/findings/findings.h"
+#include "proto/hash.h"
+#include "proto/terms.h"
 
 /* Less than this of the exposed communication is not worth a clause. */
 #define MINOR_SHARE 0.05
@@ -49,7 +51,7 @@ static void add_exposed(struct gp_diagnosis *d)
     double unmatched_ns = gp_diagnosis_overall(d, "exposed_unmatched_ns");
     double hidden_pct = gp_diagnosis_overall(d, "hidden_transfer_pct");
     double tail_ns = trains(d) ? gp_diagnosis_overall(d, "after_backward_ns") : NAN;
-    double stake_ns = or_zero(transfer_ns) + unmatched_ns;
+    double stake_ns = gp_diagnosis_stake(d, (struct gp_scenario){.transfer_saving = 1});
     gp_strings *out =
         gp_diagnosis_add(d, (struct gp_finding){"exposed_communication", stake_ns,
                                                 .advice = advise(d, stake_ns, tail_ns)});
@@ -85,6 +87,29 @@ static double latency_of(const struct gp_diagnosis *d, size_t row)
            gp_table_number(t, row, "ranks") / (double)d->profile->peers.count;
 }
 
+static uint64_t key_of(const char *communicator, const char *op)
+{
+    return gp_hash_text(gp_hash_text(0, communicator), op);
+}
+
+static struct gp_map find_latencies(const struct gp_table *fits)
+{
+    struct gp_map latencies = {0};
+    for (size_t row = 0; row < fits->row_count; row++) {
+        uint64_t key = key_of(gp_table_borrow_cell(fits, row, "communicator")->text, gp_table_borrow_cell(fits, row, "op")->text);
+        if (gp_table_number(fits, row, "too_small") == 1)
+            *(double *)gp_map_get(&latencies, &key, sizeof key, sizeof(double)) = gp_table_number(fits, row, "latency_ns");
+    }
+    return latencies;
+}
+
+static double look_up_latency(const void *latencies, const struct gp_meeting_kind *kind)
+{
+    uint64_t key = key_of(kind->communicator->label, gp_ops[kind->op].name);
+    const double *latency_ns = gp_map_find(latencies, &key, sizeof key);
+    return latency_ns ? *latency_ns : 0;
+}
+
 static void add_small_messages(struct gp_diagnosis *d)
 {
     const struct gp_table *t = &d->tables[GP_TABLE_FITS];
@@ -96,11 +121,12 @@ static void add_small_messages(struct gp_diagnosis *d)
     }
     if (latency_ns <= 0)
         return;
-    double exposed_ns =
-        latency_ns * (1 - or_zero(gp_diagnosis_overall(d, "hidden_transfer_pct")) / 100);
+    struct gp_map latencies = find_latencies(t);
+    double stake_ns = gp_diagnosis_stake(d, (struct gp_scenario){.latency_saved_ns = look_up_latency, .context = &latencies});
+    gp_map_clear(&latencies);
     gp_strings *out = gp_diagnosis_add(
         d, (struct gp_finding){"small_messages",
-                               GP_MIN(exposed_ns, gp_diagnosis_overall(d, "exposed_transfer_ns")),
+                               stake_ns,
                                .advice = "Send fewer and larger ones: larger buckets, or several "
                                          "tensors in one call."});
     gp_strings_extend(out,
@@ -122,6 +148,7 @@ static void add_slowdown(struct gp_diagnosis *d)
 {
     const struct gp_table *t = &d->tables[GP_TABLE_KERNELS];
     double cost_ns = gp_diagnosis_overall(d, "overlap_cost_ns");
+    struct gp_scenario unhindered = {.savings[GP_SPENT_COMPUTING] = fmin(1, cost_ns / gp_diagnosis_overall(d, "compute_ns"))};
     size_t worst = 0;
     if (!(cost_ns > 0))
         return;
@@ -130,7 +157,7 @@ static void add_slowdown(struct gp_diagnosis *d)
             or_zero(gp_table_number(t, worst, "overlap_cost_ns")))
             worst = row;
     gp_strings *out = gp_diagnosis_add(
-        d, (struct gp_finding){"overlap_slowdown", cost_ns,
+        d, (struct gp_finding){"overlap_slowdown", gp_diagnosis_stake(d, unhindered),
                                .advice = "Fewer channels (NCCL_MAX_NCHANNELS) leave compute more "
                                          "of the GPU. Judge by step time, not by overlap."});
     gp_strings_extend(out,
@@ -141,10 +168,19 @@ static void add_slowdown(struct gp_diagnosis *d)
     gp_strings_extend(out, " (%.2f times).", gp_table_number(t, worst, "overlap_slowdown"));
 }
 
+static void add_host_transfers(struct gp_diagnosis *d)
+{
+    double stake_ns = gp_diagnosis_stake(d, (struct gp_scenario){.transfer_saving = 1});
+    gp_strings_extend(gp_diagnosis_add(d, (struct gp_finding){"exposed_communication", stake_ns, .advice = "NCCL could move the data beside compute."}),
+                      "GPUs sat idle while their hosts communicated through MPI.");
+}
+
 void gp_diagnose_transfer(struct gp_diagnosis *d)
 {
     if (gp_diagnosis_overall(d, "exposed_comm_ns") > 0)
         add_exposed(d);
+    else if (gp_diagnosis_overall(d, "comm_ns") <= 0 && d->tables[GP_TABLE_COLLECTIVES].row_count)
+        add_host_transfers(d);
     add_small_messages(d);
     add_slowdown(d);
 }

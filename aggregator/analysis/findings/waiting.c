@@ -32,26 +32,6 @@ static const struct cause *find_cause(const char *name, bool is_gpu)
     return cause;
 }
 
-/* Waits in MPI beside GPU work are idle time in the breakdown. */
-static double lost_by(const struct gp_diagnosis *d, const struct gp_worker *worker)
-{
-    struct gp_breakdown b = gp_worker_breakdown(worker);
-    bool on_host = worker->is_gpu && d->profile->ledger.host_waits_count;
-    return (double)(on_host ? GP_MIN(worker->wait_ns, b.idle_ns) : b.exposed_wait_ns);
-}
-
-/* The mean over the workers, but for a straggler's, of the waiting that no compute hid. */
-static double mean_loss(const struct gp_diagnosis *d, const struct gp_straggler *but_for)
-{
-    double total_ns = 0, workers = 0;
-    GP_EACH (worker, d->profile->peers)
-        if (!but_for || !gp_straggler_includes(but_for, *worker)) {
-            total_ns += lost_by(d, *worker);
-            workers++;
-        }
-    return workers > 0 ? total_ns / workers : 0;
-}
-
 static void tell_place(gp_strings *out, const struct gp_worker *worker)
 {
     const struct gp_device *device = gp_source_borrow_device(worker->source, worker->device);
@@ -104,27 +84,32 @@ static void tell_relays(gp_strings *out, const struct gp_profile *profile)
     free(relays.items);
 }
 
-/* Its share of the others' loss. Without it they would wait as much as it does, not less. */
-static double stake_of(const struct gp_diagnosis *d, const struct gp_straggler *who)
+/* The caller frees it. */
+static char *list_companions(const struct gp_blame *blame)
 {
-    const struct gp_blame *blame = &d->profile->blame;
-    double others_ns = mean_loss(d, who);
-    double stake_ns = others_ns * (double)who->certain_ns / (double)blame->certain_ns;
-    return blame->stragglers.count > 1 || who->is_host
-               ? stake_ns
-               : GP_MIN(stake_ns, others_ns - lost_by(d, who->worst));
+    gp_numbers ranks = {0};
+    GP_EACH (worker, blame->companions)
+        GP_PUSH(ranks) = (*worker)->source->rank;
+    char *list = gp_text_ranks(&ranks);
+    free(ranks.items);
+    return list;
 }
 
-static double add_straggler(struct gp_diagnosis *d, const struct gp_straggler *who)
+static const struct cause *cause_of_companions(const struct gp_profile *profile)
+{
+    struct gp_straggler one = {profile->blame.companions.items[0], .workers = 1};
+    return find_cause(gp_straggler_find_cause(&one, profile), true);
+}
+
+static void add_straggler(struct gp_diagnosis *d, const struct gp_straggler *who, double stake_ns)
 {
     const struct gp_profile *profile = d->profile;
     const struct gp_worker *worker = who->worst;
     const struct cause *cause = find_cause(who->cause, worker->is_gpu);
-    double stake_ns = stake_of(d, who);
     gp_strings *out = gp_diagnosis_add(
         d, (struct gp_finding){"straggler", stake_ns, .always = true, .advice = cause->advice});
     if (who->is_host)
-        gp_strings_extend(out, "Host %s, whose ranks took turns,",
+        gp_strings_extend(out, "Host %s, whose ranks took turns at being last,",
                           worker->source->host ? worker->source->host : "?");
     else
         gp_strings_extend(out, "Rank %" PRId64, worker->source->rank);
@@ -134,36 +119,54 @@ static double add_straggler(struct gp_diagnosis *d, const struct gp_straggler *w
                       cause->why, who->times_last, worker->meetings,
                       gp_text_duration((double)who->caused_ns / (double)who->times_last).text);
     if (who->pattern && !who->is_host)
-        gp_strings_extend(out, " This %s: it was late in %" PRId64 " of %zu steps.",
+        gp_strings_extend(out, " This %s: it was late in %" PRId64 " of %" PRId64 " steps.",
                           strcmp(who->pattern, "steady") == 0 ? "is steady" : "comes and goes",
-                          worker->lateness.late_steps, profile->cover->step_count);
+                          worker->lateness.late_steps, worker->lateness.met_steps);
     if (!who->is_host)
         tell_place(out, worker);
     if (strcmp(who->cause, "host") != 0)
         tell_difference(out, d, worker);
-    if (who == profile->blame.stragglers.items)
-        tell_relays(out, profile);
-    return stake_ns;
+    if (who != profile->blame.stragglers.items)
+        return;
+    tell_relays(out, profile);
+    if (profile->blame.companions.count) {
+        char *list = list_companions(&profile->blame);
+        gp_strings_extend(out, " The gain needs %s on time too, just ahead of it in every step.", list);
+        free(list);
+    }
 }
 
-static void add_rotation(struct gp_diagnosis *d)
+static void add_group(struct gp_diagnosis *d, double stake_ns)
+{
+    const struct gp_worker *first = d->profile->blame.companions.items[0];
+    const struct cause *cause = cause_of_companions(d->profile);
+    char *list = list_companions(&d->profile->blame);
+    gp_strings_extend(
+        gp_diagnosis_add(d, (struct gp_finding){"late_ranks", stake_ns, .always = true, .advice = cause->advice}),
+        "Together, %s held the others up, so none of them stands out. Rank %" PRId64 " came %s after the median: %s.",
+        list, first->source->rank, gp_diagnosis_amount(d, (double)first->lateness.behind_ns).text, cause->why);
+    free(list);
+}
+
+static void add_rotation(struct gp_diagnosis *d, double stake_ns)
 {
     const struct gp_blame *blame = &d->profile->blame;
-    bool idle = strcmp(blame->rotating_cause, "host") == 0;
-    gp_strings *out = gp_diagnosis_add(
-        d,
-        (struct gp_finding){
-            "rotating_straggler", mean_loss(d, NULL), .always = true,
-            .advice = idle ? "Look for pauses that each process takes at its own time, such as "
-                             "garbage collection or a data loader that runs dry."
-                           : "Even out each step's work, as by batching samples of like length."});
+    const char *why = "in which it computed for longer";
+    const char *advice = "Even out each step's work, as by batching samples of like length.";
+    if (strcmp(blame->rotating_cause, "host") == 0) {
+        why = "while its GPU waited for the host";
+        advice = "Look for pauses that each process takes at its own time, such as garbage "
+                 "collection or a data loader that runs dry.";
+    } else if (strcmp(blame->rotating_cause, "device") == 0) {
+        why = "in which the same kernels ran longer on its GPU";
+        advice = "Look for throttling by power or heat, or for kernels whose time depends on the data.";
+    }
     gp_numbers ranks = {0};
     GP_EACH (rank, blame->rotating_ranks)
         GP_PUSH(ranks) = *rank;
     char *list = gp_text_ranks(&ranks);
-    gp_strings_extend(out, "The straggler rotates among %s: each was late in some steps, %s.", list,
-                      idle ? "while its GPU waited for the host"
-                           : "in which it computed for longer");
+    gp_strings_extend(gp_diagnosis_add(d, (struct gp_finding){"rotating_straggler", stake_ns, .always = true, .advice = advice}),
+        "The straggler rotates among %s: each was late in some steps, %s.", list, why);
     free(list);
     free(ranks.items);
 }
@@ -180,6 +183,7 @@ static void add_rest(struct gp_diagnosis *d, double stake_ns)
         sharing |= (*worker)->source->is_sharing;
     }
     const char *why = "different ranks were last, or ranks at different stages wait by design";
+    const char *opening = d->findings.count ? "There was further waiting" : "Ranks waited";
     const char *advice = "Make the ranks' work more alike, or let them meet less often.";
     if (sharing) {
         why = "they take turns on one GPU or on too few processors";
@@ -192,22 +196,31 @@ static void add_rest(struct gp_diagnosis *d, double stake_ns)
     gp_strings_extend(
         gp_diagnosis_add(d, (struct gp_finding){"waiting", stake_ns, .advice = advice}),
         "%s at collectives, with no compute to hide it: %s.",
-        profile->blame.stragglers.count ? "There was further waiting" : "Ranks waited", why);
+        opening, why);
+}
+
+/* Mending one of several may gain nothing, so they share the gain of mending all. */
+static void add_stragglers(struct gp_diagnosis *d, double stake_ns)
+{
+    const struct gp_blame *blame = &d->profile->blame;
+    double certain_ns = 0;
+    GP_EACH (who, blame->stragglers)
+        certain_ns += (double)who->certain_ns;
+    for (size_t i = 0; i < GP_MIN(blame->stragglers.count, MAX_STRAGGLERS_TOLD); i++)
+        add_straggler(d, &blame->stragglers.items[i], stake_ns * (double)blame->stragglers.items[i].certain_ns / certain_ns);
+    if (blame->stragglers.count > MAX_STRAGGLERS_TOLD)
+        gp_strings_extend(&d->evidence, " There are %zu stragglers in all.", blame->stragglers.count);
 }
 
 void gp_diagnose_waiting(struct gp_diagnosis *d)
 {
     const struct gp_blame *blame = &d->profile->blame;
-    if (blame->rotating_ranks.count) {
-        add_rotation(d);
-        return;
-    }
-    double rest_ns = mean_loss(d, NULL);
-    for (size_t i = 0; i < GP_MIN(blame->stragglers.count, MAX_STRAGGLERS_TOLD); i++)
-        rest_ns -= add_straggler(d, &blame->stragglers.items[i]);
-    if (blame->stragglers.count > MAX_STRAGGLERS_TOLD)
-        gp_strings_extend(&d->evidence, " There are %zu stragglers in all.",
-                          blame->stragglers.count);
-    else
-        add_rest(d, rest_ns);
+    double stake_ns = (1 - d->on_time) * gp_diagnosis_overall(d, "span_ns");
+    if (blame->rotating_ranks.count)
+        add_rotation(d, stake_ns);
+    else if (blame->stragglers.count)
+        add_stragglers(d, stake_ns);
+    else if (blame->companions.count)
+        add_group(d, stake_ns);
+    add_rest(d, gp_diagnosis_stake(d, (struct gp_scenario){.evenly = true}));
 }

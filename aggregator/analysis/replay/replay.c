@@ -1,0 +1,260 @@
+#include "aggregator/analysis/replay/replay.h"
+
+#include <math.h>
+
+#include "aggregator/analysis/profile.h"
+
+struct gp_replay_worker {
+    const struct gp_node *nodes;
+    size_t first_value; /* its nodes' place among all */
+    bool is_peer, is_late;
+};
+
+struct gp_replay_turn {
+    int64_t at_ns;
+    int32_t worker, node;
+};
+
+/* Times count from the first node, so that doubles hold them to a fraction of a nanosecond. */
+struct player {
+    const struct gp_replay_worker *worker;
+    double *values;   /* by node: a fork's start; how far a join moved the main line */
+    double pulled_ns; /* by which it has been made earlier, to be on time */
+    double opened_ns, total_ns;
+    size_t spans;
+};
+
+struct member {
+    struct player *player;
+    int32_t node;
+};
+
+struct gathering {
+    size_t first_member, arrived;
+    double all_here_ns;
+};
+
+struct play {
+    const struct gp_replay *replay;
+    const struct gp_scenario *scenario;
+    int64_t origin_ns;
+    struct gathering *gatherings; /* by meeting */
+    struct member *members;
+};
+
+static double place(const struct play *play, const struct player *player, const struct gp_mark *mark)
+{
+    double at_ns = (double)(mark->at_ns - play->origin_ns) - player->pulled_ns;
+    for (size_t i = 0; i < GP_SPENDINGS; i++)
+        at_ns -= play->scenario->savings[i] * (double)mark->spent_ns[i];
+    return mark->join == GP_NO_NODE ? at_ns : at_ns + player->values[mark->join];
+}
+
+static const struct gp_meeting_kind *kind_of(const struct play *play, int32_t meeting)
+{
+    return play->replay->ledger->replayed.items[meeting];
+}
+
+/* Communication that was not matched, or did not wait for the last rank, is all transfer. */
+static double end_of(const struct play *play, const struct player *player, int32_t index)
+{
+    const struct gp_scenario *scenario = play->scenario;
+    const struct gp_node *fork = &player->worker->nodes[index];
+    double from_ns = player->values[index], time_ns = (double)(fork->end_ns - fork->start_ns);
+    if (fork->meeting != GP_NO_NODE) {
+        const struct gp_meeting_kind *kind = kind_of(play, fork->meeting);
+        const struct gathering *gathering = &play->gatherings[fork->meeting];
+        if (fork->transfer_ns >= 0 && gathering->arrived == (size_t)kind->ranks) {
+            from_ns = gathering->all_here_ns;
+            time_ns = (double)fork->transfer_ns;
+        }
+        if (scenario->latency_saved_ns)
+            time_ns = fmax(0, time_ns - scenario->latency_saved_ns(scenario->context, kind));
+    }
+    return from_ns + time_ns * (1 - scenario->transfer_saving);
+}
+
+/* It started this long after the later of the two things that it needed. */
+static double slack_of(const struct player *player, const struct gp_node *fork)
+{
+    int64_t free_ns = fork->before == GP_NO_NODE ? INT64_MIN : player->worker->nodes[fork->before].end_ns;
+    return (double)(fork->start_ns - GP_MAX(fork->mark.at_ns, free_ns));
+}
+
+static double stream_free(const struct play *play, const struct player *player,
+                          const struct gp_node *fork)
+{
+    return fork->before == GP_NO_NODE ? -INFINITY : end_of(play, player, fork->before);
+}
+
+static double arrival_of(const struct member *member)
+{
+    return member->player->values[member->node];
+}
+
+/* Its main line is then earlier from here on. Its stream may still hold it back. */
+static void pull(const struct play *play, const struct member *member, double to_ns)
+{
+    struct player *player = member->player;
+    const struct gp_node *fork = &player->worker->nodes[member->node];
+    double slack_ns = slack_of(player, fork);
+    player->pulled_ns += fmax(0, place(play, player, &fork->mark) + slack_ns - to_ns);
+    player->values[member->node] =
+        fmin(arrival_of(member), fmax(to_ns, stream_free(play, player, fork) + slack_ns));
+}
+
+/* Stragglers come with the last of the rest; where there is no rest, with the last but one. */
+static double find_punctual(const struct member *members, size_t count)
+{
+    double rest_ns = -INFINITY, last_ns = -INFINITY, second_ns = -INFINITY;
+    for (const struct member *member = members; member < members + count; member++) {
+        double at_ns = arrival_of(member);
+        rest_ns = member->player->worker->is_late ? rest_ns : fmax(rest_ns, at_ns);
+        second_ns = fmax(second_ns, fmin(last_ns, at_ns));
+        last_ns = fmax(last_ns, at_ns);
+    }
+    return isfinite(rest_ns) ? rest_ns : count > 1 ? second_ns : last_ns;
+}
+
+static void gather(const struct play *play, struct gathering *gathering)
+{
+    const struct member *members = &play->members[gathering->first_member];
+    size_t count = gathering->arrived;
+    double punctual_ns = find_punctual(members, count), mean_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (play->scenario->without_stragglers && members[i].player->worker->is_late)
+            pull(play, &members[i], punctual_ns);
+        mean_ns += arrival_of(&members[i]) / (double)count;
+    }
+    gathering->all_here_ns = -INFINITY;
+    for (size_t i = 0; i < count; i++) {
+        if (play->scenario->evenly)
+            pull(play, &members[i], mean_ns);
+        gathering->all_here_ns = fmax(gathering->all_here_ns, arrival_of(&members[i]));
+    }
+}
+
+static void play_fork(const struct play *play, struct player *player, int32_t index)
+{
+    const struct gp_node *fork = &player->worker->nodes[index];
+    player->values[index] = fmax(place(play, player, &fork->mark), stream_free(play, player, fork)) +
+                            slack_of(player, fork);
+    if (fork->meeting == GP_NO_NODE)
+        return;
+    struct gathering *gathering = &play->gatherings[fork->meeting];
+    play->members[gathering->first_member + gathering->arrived] = (struct member){player, index};
+    if (++gathering->arrived == (size_t)kind_of(play, fork->meeting)->ranks)
+        gather(play, gathering);
+}
+
+static void play_join(const struct play *play, struct player *player, int32_t index)
+{
+    const struct gp_node *nodes = player->worker->nodes;
+    struct gp_mark resumed = nodes[index].mark;
+    double at_ns = place(play, player, &resumed);
+    for (int32_t fork = nodes[index].before; fork != GP_NO_NODE; fork = nodes[fork].next_joined)
+        at_ns = fmax(at_ns, end_of(play, player, fork));
+    resumed.at_ns = nodes[index].end_ns;
+    resumed.join = GP_NO_NODE;
+    player->values[index] = at_ns - place(play, player, &resumed);
+}
+
+static void play_turn(const struct play *play, struct player *player, int32_t index)
+{
+    const struct gp_node *node = &player->worker->nodes[index];
+    if (node->kind == GP_NODE_FORK)
+        play_fork(play, player, index);
+    else if (node->kind == GP_NODE_JOIN)
+        play_join(play, player, index);
+    else if (node->kind == GP_NODE_OPEN)
+        player->opened_ns = place(play, player, &node->mark);
+    else if (player->spans++ < play->replay->spans)
+        player->total_ns += place(play, player, &node->mark) - player->opened_ns;
+}
+
+double gp_replay_run(const struct gp_replay *replay, const struct gp_scenario *scenario)
+{
+    if (!(replay->measured_ns > 0))
+        return NAN;
+    size_t meetings = replay->ledger->replayed.count, members = 0;
+    struct play play = {replay, scenario, replay->turns.items->at_ns,
+                        gp_alloc(meetings, sizeof *play.gatherings), NULL};
+    for (size_t i = 0; i < meetings; i++) {
+        play.gatherings[i].first_member = members;
+        members += (size_t)kind_of(&play, (int32_t)i)->ranks;
+    }
+    play.members = gp_alloc(members, sizeof *play.members);
+    double *values = gp_alloc(replay->turns.count, sizeof *values), total_ns = 0, peers = 0;
+    struct player *players = gp_alloc(replay->workers.count, sizeof *players);
+    for (size_t i = 0; i < replay->workers.count; i++)
+        players[i] = (struct player){&replay->workers.items[i],
+                                     .values = values + replay->workers.items[i].first_value};
+    GP_EACH (turn, replay->turns)
+        play_turn(&play, &players[turn->worker], turn->node);
+    for (size_t i = 0; i < replay->workers.count; i++) {
+        total_ns += replay->workers.items[i].is_peer ? players[i].total_ns : 0;
+        peers += replay->workers.items[i].is_peer;
+    }
+    free(players);
+    free(values);
+    free(play.members);
+    free(play.gatherings);
+    return total_ns / peers / replay->measured_ns;
+}
+
+static int compare_turns(const void *left, const void *right)
+{
+    const struct gp_replay_turn *a = left, *b = right;
+    if (a->at_ns != b->at_ns)
+        return GP_COMPARE(a->at_ns, b->at_ns);
+    return a->worker != b->worker ? GP_COMPARE(a->worker, b->worker) : GP_COMPARE(a->node, b->node);
+}
+
+static double measure(const struct gp_track *track, size_t spans)
+{
+    double total_ns = 0;
+    int64_t opened_ns = 0;
+    GP_EACH (node, track->nodes) {
+        if (node->kind == GP_NODE_OPEN)
+            opened_ns = node->start_ns;
+        if (node->kind == GP_NODE_CLOSE && spans > 0) {
+            total_ns += (double)(node->start_ns - opened_ns);
+            spans--;
+        }
+    }
+    return total_ns;
+}
+
+static void add_worker(struct gp_replay *replay, const struct gp_worker *worker, bool is_peer,
+                       bool is_late)
+{
+    const struct gp_track *track = &worker->track;
+    int32_t index = (int32_t)replay->workers.count;
+    size_t first_value = replay->turns.count;
+    GP_PUSH(replay->workers) = (struct gp_replay_worker){track->nodes.items, first_value, is_peer, is_late};
+    for (size_t i = 0; i < track->nodes.count; i++)
+        GP_PUSH(replay->turns) = (struct gp_replay_turn){track->nodes.items[i].start_ns, index, (int32_t)i};
+}
+
+void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profile)
+{
+    *replay = (struct gp_replay){.ledger = &profile->ledger, .spans = SIZE_MAX};
+    size_t peer = 0;
+    GP_EACH (reducer, profile->reducers)
+        GP_EACH (worker, reducer->workers) {
+            bool is_peer = peer < profile->peers.count && profile->peers.items[peer] == worker;
+            peer += is_peer;
+            add_worker(replay, worker, is_peer, gp_blame_includes(&profile->blame, worker));
+            if (is_peer)
+                replay->spans = GP_MIN(replay->spans, worker->track.spans_done);
+        }
+    GP_EACH (worker, profile->peers)
+        replay->measured_ns += measure(&(*worker)->track, replay->spans) / (double)profile->peers.count;
+    GP_SORT(replay->turns, compare_turns);
+}
+
+void gp_replay_free(struct gp_replay *replay)
+{
+    free(replay->workers.items);
+    free(replay->turns.items);
+}

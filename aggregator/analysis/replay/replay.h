@@ -1,0 +1,36 @@
+/* Plays the workers' tracks again, with something changed. docs/whatif.md gives the model. */
+#ifndef GP_REPLAY_REPLAY_H
+#define GP_REPLAY_REPLAY_H
+
+#include "aggregator/analysis/meeting.h"
+
+struct gp_profile;
+
+/* All zeroes changes nothing. A saving is the share that goes, and is negative for a cost. */
+struct gp_scenario {
+    bool without_stragglers;
+    bool evenly; /* nobody is later to a collective than its members' mean */
+    double transfer_saving;
+    double savings[GP_SPENDINGS];
+
+    /* What is taken off each transfer of a kind first. May be NULL. */
+    double (*latency_saved_ns)(const void *context, const struct gp_meeting_kind *kind);
+    const void *context;
+};
+
+struct gp_replay {
+    GP_ARRAY(struct gp_replay_worker) workers;
+    GP_ARRAY(struct gp_replay_turn) turns; /* all nodes, in order of time */
+    const struct gp_ledger *ledger;
+    size_t spans;       /* that every peer's track has whole, and that are measured */
+    double measured_ns; /* their sum, as a mean over the peers */
+};
+
+/* The profile must have its peers and its blame, and outlive the replay. */
+void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profile);
+void gp_replay_free(struct gp_replay *replay);
+
+/* The time that the scenario takes, over the time that was measured; NaN if none was. */
+double gp_replay_run(const struct gp_replay *replay, const struct gp_scenario *scenario);
+
+#endif

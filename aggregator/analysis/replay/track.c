@@ -1,0 +1,209 @@
+#include "aggregator/analysis/replay/track.h"
+
+#include <string.h>
+
+/* A kernel that starts within this of the one before it on its stream was queued behind that. */
+#define QUEUED_NS (100 * GP_US)
+
+/* Less communication than this, in a gap of the main line, may have ended there by chance. */
+#define BLOCKING_NS (100 * GP_US)
+
+enum {
+    LAUNCHES_KEPT = 1024
+};
+
+void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns)
+{
+    *track = (struct gp_track){.spans = spans, .turn_ns = turn_ns, .joinable = GP_NO_NODE};
+}
+
+static int32_t add(struct gp_track *track, enum gp_node_kind kind, int64_t start_ns, int64_t end_ns)
+{
+    GP_PUSH(track->nodes) =
+        (struct gp_node){track->done, start_ns, end_ns, -1, GP_NO_NODE, GP_NO_NODE, GP_NO_NODE, kind};
+    return (int32_t)track->nodes.count - 1;
+}
+
+/* Makes joinable the forks that have ended by then, and returns the last of them to end. */
+static const struct gp_node *collect(struct gp_track *track, int64_t until_ns)
+{
+    const struct gp_node *last = NULL;
+    size_t kept = 0;
+    GP_EACH (index, track->running) {
+        struct gp_node *fork = &track->nodes.items[*index];
+        if (fork->end_ns > until_ns) {
+            track->running.items[kept++] = *index;
+            continue;
+        }
+        fork->next_joined = track->joinable;
+        track->joinable = *index;
+        last = !last || fork->end_ns > last->end_ns ? fork : last;
+    }
+    track->running.count = kept;
+    return last;
+}
+
+/* Waits for events and for the GPU are not recorded, so idleness must tell. `next` is NULL at the
+ * edge of a span. */
+static bool was_awaited(const struct gp_track *track, const struct gp_node *fork, int64_t at_ns,
+                        const struct gp_event *next)
+{
+    int64_t exposed_ns = fork->end_ns - track->done.at_ns;
+    if (exposed_ns < 0)
+        return false;
+    if (!next || !next->shape || track->done.at_ns <= fork->start_ns)
+        return true;
+    bool queued = next->launch_ns != GP_LAUNCH_UNKNOWN && next->launch_ns < track->done.at_ns;
+    return queued || (exposed_ns >= BLOCKING_NS && exposed_ns >= GP_MIN(at_ns - fork->end_ns, GP_STALL_NS));
+}
+
+/* Brings an idle main line up to this time. By a span's end, all that has ended was needed. */
+static void idle_until(struct gp_track *track, int64_t at_ns, const struct gp_event *next)
+{
+    const struct gp_node *last = track->running.count ? collect(track, at_ns) : NULL;
+    bool awaited = last && was_awaited(track, last, at_ns, next);
+    if (awaited || (!next && track->joinable != GP_NO_NODE)) {
+        int64_t resumed_ns = awaited ? last->end_ns : track->done.at_ns;
+        int32_t join = add(track, GP_NODE_JOIN, at_ns, resumed_ns);
+        track->nodes.items[join].before = track->joinable;
+        track->joinable = GP_NO_NODE;
+        track->done.join = join;
+        track->done.at_ns = resumed_ns;
+    }
+    int64_t idle_ns = at_ns - track->done.at_ns;
+    if (idle_ns <= 0)
+        return;
+    track->done.spent_ns[idle_ns < GP_STALL_NS ? GP_SPENT_IN_GAPS : GP_SPENT_STALLED] += idle_ns;
+    track->done.at_ns = at_ns;
+}
+
+/* The main line may be busy beyond this time. */
+static struct gp_mark mark_at(const struct gp_track *track, int64_t at_ns)
+{
+    struct gp_mark mark = track->done;
+    int64_t ahead_ns = GP_MAX(0, mark.at_ns - at_ns);
+    int64_t computing_ns = GP_MIN(ahead_ns, mark.spent_ns[GP_SPENT_COMPUTING]);
+    mark.spent_ns[GP_SPENT_COMPUTING] -= computing_ns;
+    mark.spent_ns[GP_SPENT_COPYING] -= ahead_ns - computing_ns;
+    mark.at_ns -= ahead_ns;
+    return mark;
+}
+
+static void pass_edge(struct gp_track *track, int64_t at_ns)
+{
+    if (!track->begun)
+        track->done = (struct gp_mark){at_ns, .join = GP_NO_NODE};
+    track->begun = true;
+    idle_until(track, at_ns, NULL);
+    int32_t edge = add(track, track->open ? GP_NODE_CLOSE : GP_NODE_OPEN, at_ns, at_ns);
+    track->nodes.items[edge].mark = mark_at(track, at_ns);
+    track->spans_done += track->open;
+    track->open = !track->open;
+    track->ended = track->spans_done == track->spans.count;
+}
+
+/* Whether this time is to be recorded. A span with no start opens with the first event. */
+static bool reach(struct gp_track *track, int64_t at_ns)
+{
+    while (!track->ended && track->spans_done < track->spans.count) {
+        const struct gp_interval *span = &track->spans.items[track->spans_done];
+        int64_t edge_ns = track->open ? span->end_ns : span->start_ns;
+        if (edge_ns > at_ns)
+            break;
+        pass_edge(track, edge_ns == INT64_MIN ? at_ns : edge_ns);
+    }
+    return track->begun && !track->ended;
+}
+
+static void remember(struct gp_track *track, int64_t correlation)
+{
+    if (track->launches.count == 2 * LAUNCHES_KEPT) {
+        track->launches.count = LAUNCHES_KEPT;
+        memcpy(track->launches.items, track->launches.items + LAUNCHES_KEPT,
+               LAUNCHES_KEPT * sizeof *track->launches.items);
+    }
+    GP_PUSH(track->launches) = (struct gp_track_launch){correlation, track->done};
+}
+
+void gp_track_work(struct gp_track *track, const struct gp_event *event)
+{
+    if (!reach(track, event->start_ns))
+        return;
+    idle_until(track, event->start_ns, event);
+    if (event->end_ns <= track->done.at_ns)
+        return;
+    track->done.spent_ns[event->activity == GP_MEMORY ? GP_SPENT_COPYING : GP_SPENT_COMPUTING] +=
+        event->end_ns - track->done.at_ns;
+    track->done.at_ns = event->end_ns;
+    if (event->shape)
+        remember(track, event->correlation);
+}
+
+static int32_t *latest_on(struct gp_track *track, uint32_t stream)
+{
+    GP_EACH (one, track->streams)
+        if (one->id == stream)
+            return &one->latest;
+    GP_PUSH(track->streams) = (struct gp_track_stream){stream, GP_NO_NODE};
+    return &track->streams.items[track->streams.count - 1].latest;
+}
+
+static bool was_queued(const struct gp_track *track, const struct gp_node *before,
+                       const struct gp_event *event)
+{
+    return event->start_ns - before->end_ns <= QUEUED_NS + track->turn_ns ||
+           (event->launch_ns != GP_LAUNCH_UNKNOWN && event->launch_ns < before->end_ns &&
+            track->done.at_ns <= before->end_ns);
+}
+
+/* A queued kernel was ready when the work that was launched before it had ended. */
+static struct gp_mark find_ready(const struct gp_track *track, const struct gp_node *before,
+                                 const struct gp_event *event)
+{
+    for (size_t i = track->launches.count; i-- > 0;) {
+        const struct gp_track_launch *launch = &track->launches.items[i];
+        if (launch->ended.at_ns <= before->mark.at_ns)
+            break;
+        if (launch->correlation <= event->correlation)
+            return launch->ended.at_ns > event->start_ns ? mark_at(track, event->start_ns)
+                                                         : launch->ended;
+    }
+    return before->mark;
+}
+
+int32_t gp_track_communication(struct gp_track *track, const struct gp_event *event)
+{
+    if (!reach(track, event->start_ns))
+        return GP_NO_NODE;
+    int32_t *latest = event->shape ? latest_on(track, event->shape->shape.stream) : NULL;
+    int32_t before = latest ? *latest : GP_NO_NODE;
+    if (before != GP_NO_NODE && track->nodes.items[before].end_ns > event->start_ns)
+        before = GP_NO_NODE;
+    bool queued = before != GP_NO_NODE && was_queued(track, &track->nodes.items[before], event);
+    if (!queued)
+        idle_until(track, event->start_ns, event);
+    struct gp_mark ready = queued ? find_ready(track, &track->nodes.items[before], event)
+                                  : mark_at(track, event->start_ns);
+    int32_t fork = add(track, GP_NODE_FORK, event->start_ns, event->end_ns);
+    track->nodes.items[fork].mark = ready;
+    track->nodes.items[fork].before = before;
+    GP_PUSH(track->running) = fork;
+    if (latest)
+        *latest = fork;
+    return fork;
+}
+
+void gp_track_end(struct gp_track *track, int64_t at_ns, bool closing)
+{
+    if (reach(track, at_ns) && track->open && closing)
+        pass_edge(track, at_ns);
+    track->ended = true;
+}
+
+void gp_track_free(struct gp_track *track)
+{
+    free(track->nodes.items);
+    free(track->running.items);
+    free(track->streams.items);
+    free(track->launches.items);
+}

@@ -1,0 +1,155 @@
+/* A comparison, a scaling study or a prediction for people: sentences, then tables. */
+#include <string.h>
+
+#include "aggregator/output/formats.h"
+#include "aggregator/output/grid.h"
+
+enum {
+    MAX_ROWS = 64,
+    MOVERS_EACH = 4, /* for a configuration */
+    MAX_MOVERS = 24,
+};
+
+static const struct gp_grid ranking_grid = {
+    "Configurations, the best first (low and high bound the speed-up, with 95% confidence)",
+    MAX_ROWS,
+    {{"name", "name", GP_GRID_ALWAYS},
+     {"runs", "runs", GP_GRID_ALWAYS},
+     {"passes", "passes", GP_GRID_IF_NOT_1},
+     {"step_ns", "step", GP_GRID_ALWAYS},
+     {"throughput_per_s", "work/s", GP_GRID_IF_KNOWN},
+     {"speedup", "speed-up", GP_GRID_ALWAYS},
+     {"speedup_low", "low", GP_GRID_IF_KNOWN},
+     {"speedup_high", "high", GP_GRID_IF_KNOWN},
+     {"verdict", "verdict", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid change_grid = {
+    "Change from the baseline, for the work of its step (the parts add up)",
+    MAX_ROWS,
+    {{"name", "name", GP_GRID_ALWAYS},
+     {"change.step_ns", "change", GP_GRID_IF_KNOWN},
+     {"change.compute_ns", "compute", GP_GRID_IF_KNOWN},
+     {"change.exposed_transfer_ns", "exposed transfer", GP_GRID_IF_KNOWN},
+     {"change.exposed_wait_ns", "waiting", GP_GRID_IF_KNOWN},
+     {"change.idle_ns", "idle", GP_GRID_IF_NOT_0},
+     {"change.exposed_memory_ns", "copies", GP_GRID_IF_NOT_0},
+     {"change.exposed_unmatched_ns", "unmatched", GP_GRID_IF_NOT_0}},
+};
+
+static const struct gp_grid collective_grid = {
+    "Collectives whose transfer moved most, for a rank and that work",
+    MAX_MOVERS,
+    {{"configuration", "name", GP_GRID_IF_VARIED},
+     {"op", "op", GP_GRID_ALWAYS},
+     {"ranks", "ranks", GP_GRID_IF_VARIED},
+     {"bytes", "size", GP_GRID_ALWAYS},
+     {"baseline_count", "count was", GP_GRID_ALWAYS},
+     {"count", "is", GP_GRID_ALWAYS},
+     {"baseline_ns", "time was", GP_GRID_ALWAYS},
+     {"time_ns", "is", GP_GRID_ALWAYS},
+     {"change_ns", "change", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid kernel_grid = {
+    "Compute kernels that moved most, for a rank and that work",
+    MAX_MOVERS,
+    {{"configuration", "name", GP_GRID_IF_VARIED},
+     {"baseline_count", "count was", GP_GRID_ALWAYS},
+     {"count", "is", GP_GRID_ALWAYS},
+     {"baseline_ns", "time was", GP_GRID_ALWAYS},
+     {"change_ns", "change", GP_GRID_ALWAYS},
+     {"name", "kernel", GP_GRID_ALWAYS}},
+};
+
+static const struct gp_grid size_grid = {
+    "Sizes (efficiency is against the smallest, and the smallest on several hosts; busbw in GB/s)",
+    MAX_ROWS,
+    {{"world_size", "ranks", GP_GRID_ALWAYS},
+     {"hosts", "hosts", GP_GRID_IF_KNOWN},
+     {"runs", "runs", GP_GRID_ALWAYS},
+     {"step_ns", "step", GP_GRID_ALWAYS},
+     {"throughput_per_s", "work/s", GP_GRID_IF_KNOWN},
+     {"speedup", "speed-up", GP_GRID_ALWAYS},
+     {"efficiency", "efficiency", GP_GRID_ALWAYS},
+     {"multi_node_efficiency", "multi-node", GP_GRID_IF_KNOWN},
+     {"op", "op", GP_GRID_IF_KNOWN},
+     {"busbw_gb_per_s", "busbw", GP_GRID_IF_KNOWN}},
+};
+
+static const struct gp_grid loss_grid = {
+    "Efficiency lost since the smallest size (the parts add up; less than 0 is a gain)",
+    MAX_ROWS,
+    {{"world_size", "ranks", GP_GRID_ALWAYS},
+     {"lost.load_balance_pct", "load balance", GP_GRID_ALWAYS},
+     {"lost.waiting_pct", "waiting", GP_GRID_ALWAYS},
+     {"lost.transfer_pct", "transfer", GP_GRID_ALWAYS},
+     {"lost.compute_pct", "slower compute", GP_GRID_ALWAYS}},
+};
+
+static const char *text_at(const struct gp_table *t, size_t row, const char *key)
+{
+    return gp_table_borrow_cell(t, row, key)->text;
+}
+
+static void print_movers(FILE *out, const struct gp_grid *grid, const struct gp_table *all)
+{
+    struct gp_table first = gp_table_new(all->columns);
+    for (size_t row = 0; row < all->row_count; row++)
+        if (row < MOVERS_EACH || strcmp(text_at(all, row, "configuration"),
+                                        text_at(all, row - MOVERS_EACH, "configuration")) != 0)
+            gp_table_copy_row(&first, all, row);
+    gp_grid_print(out, grid, &first);
+    gp_table_free(&first);
+}
+
+/* A command line may differ only at its end, so values are not cut short. */
+static void print_setup(FILE *out, const struct gp_table *t)
+{
+    const char *setting = "";
+    if (t->row_count)
+        fputs("\nWhat differs in the set-up\n", out);
+    for (size_t row = 0; row < t->row_count; row++) {
+        const char *value = text_at(t, row, "value");
+        if (strcmp(text_at(t, row, "setting"), setting) != 0)
+            gp_grid_print_paragraph(out, "", setting = text_at(t, row, "setting"));
+        char *line = gp_format("%s: %s", text_at(t, row, "configuration"), value ? value : "(none)");
+        gp_grid_print_paragraph(out, "  ", line);
+        free(line);
+    }
+}
+
+void gp_output_study_text(FILE *out, const struct gp_study *study)
+{
+    const struct gp_table *configurations = &study->tables[GP_STUDY_CONFIGURATIONS];
+    GP_EACH (finding, study->findings)
+        gp_grid_print_paragraph(out, "", *finding);
+    gp_grid_print_warnings(out, &study->warnings);
+    gp_grid_print(out, study->scaling ? &size_grid : &ranking_grid, configurations);
+    if (study->scaling) {
+        gp_grid_print(out, &loss_grid, configurations);
+    } else {
+        struct gp_table changes = gp_table_new(configurations->columns);
+        for (size_t row = 0; row < configurations->row_count; row++)
+            if (gp_table_borrow_cell(configurations, row, "change.step_ns")->known)
+                gp_table_copy_row(&changes, configurations, row);
+        gp_grid_print(out, &change_grid, &changes);
+        gp_table_free(&changes);
+    }
+    print_movers(out, &collective_grid, &study->tables[GP_STUDY_COLLECTIVES]);
+    print_movers(out, &kernel_grid, &study->tables[GP_STUDY_KERNELS]);
+    print_setup(out, &study->tables[GP_STUDY_SETUP]);
+}
+
+void gp_output_whatif_text(FILE *out, const struct gp_whatif *whatif)
+{
+    static const struct gp_grid grid = {"What other changes would give",
+                                        MAX_ROWS,
+                                        {{"change", "change", GP_GRID_ALWAYS},
+                                         {"predicted_step_ns", "step", GP_GRID_ALWAYS},
+                                         {"speedup", "speed-up", GP_GRID_ALWAYS}}};
+    GP_EACH (finding, whatif->findings)
+        gp_grid_print_paragraph(out, "", *finding);
+    gp_grid_print_warnings(out, &whatif->warnings);
+    gp_grid_print(out, &grid, &whatif->scenarios);
+}
