@@ -54,8 +54,10 @@ static bool set_real(const struct gp_option *option, const char *value, struct g
 {
     char *end;
     *option->real = strtod(value, &end);
-    return (!*end && *option->real >= (double)option->least && *option->real <= (double)option->most) ||
-           gp_misuse(err, "'%s' is not a plain number from %" PRId64 " to %" PRId64, value, option->least, option->most);
+    return (!*end && *option->real >= (double)option->least &&
+            *option->real <= (double)option->most) ||
+           gp_misuse(err, "'%s' is not a plain number from %" PRId64 " to %" PRId64, value,
+                     option->least, option->most);
 }
 
 static bool set(const struct gp_option *option, const char *value, struct gp_error *err)

@@ -4,7 +4,8 @@
 
 #include "proto/array.h"
 
-/* Exactly one of flag, text, number, real and duration_ns is set. A table ends with a row of zeroes. */
+/* Exactly one of flag, text, number, real and duration_ns is set. A table ends with a row of
+ * zeroes. */
 struct gp_option {
     const char *name;
     char letter;

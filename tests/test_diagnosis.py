@@ -4,7 +4,7 @@ import random
 
 import pytest
 from support import kineto
-from support.kineto import Trace, traces, train
+from support.kineto import Trace, lockstep, planted, traces, train
 from support.product import blamed, report, steady, text
 from support.simulated import MS
 
@@ -16,33 +16,6 @@ def finding(result, kind):
 
 def kinds(result):
     return [row["kind"] for row in result["diagnosis"]]
-
-
-def lockstep(every, work, steps=12, groups=None):
-    """`work(trace, step, start)` returns when it is done. Each list of groups then meets in turn."""
-    starts = [0] * len(every)
-    for step in range(steps):
-        now = [work(trace, step, starts[trace.rank]) for trace in every]
-        for members in groups or [range(len(every))]:
-            end = max(now[rank] for rank in members) + 1
-            for rank in members:
-                every[rank].collective(1000, now[rank], end, members=members)
-                now[rank] = end
-        for trace in every:
-            trace.range(f"ProfilerStep#{step}", starts[trace.rank], now[trace.rank])
-        starts = now
-    return every
-
-
-def planted(stall=lambda *_: 0, length=lambda *_: 10, extra=lambda *_: 0):
-    def work(trace, step, at):
-        at += stall(trace.rank, step)
-        trace.kernel("gemm", at, at := at + length(trace.rank, step))
-        if more := extra(trace.rank, step):
-            trace.kernel("evaluate", at, at := at + more)
-        return at
-
-    return work
 
 
 def on_rank_1(ms, otherwise=0):
@@ -81,14 +54,52 @@ def test_a_straggler_that_comes_and_goes(folder):
     assert "This comes and goes: it was late in 3 of 12 steps." in text(folder)
 
 
-@pytest.mark.parametrize(("how", "cause"), [("stall", "host"), ("extra", "compute")])
+@pytest.mark.parametrize(
+    ("how", "cause"), [("stall", "host"), ("extra", "compute"), ("length", "device")]
+)
 @pytest.mark.parametrize("ranks", [4, 12])
 def test_a_straggler_that_rotates(folder, how, cause, ranks):
-    work = planted(**{how: lambda rank, step: 6 * (rank == step % ranks)})
+    work = planted(**{how: lambda rank, step: 6 * (rank == step % ranks) + 10 * (how == "length")})
     result = steady(kineto.write(folder, lockstep(traces(ranks), work)))
     assert result["imbalance"]["rotating"] and kinds(result)[0] == "rotating_straggler"
     assert blamed(result) == [(rank, cause) for rank in range(4) if ranks == 4]
     assert f"rotates among ranks 0-{ranks - 1}" in text(folder)
+
+
+def test_ranks_that_are_late_together(folder):
+    work = planted(length=lambda rank, step: 14 + (rank + step) % 8 / 100 if 8 <= rank < 16 else 10)
+    result = steady(kineto.write(folder, lockstep(traces(32), work, 16)))
+    assert not blamed(result)
+    assert [row["rank"] for row in result["ranks"] if row["late"]] == list(range(8, 16))
+    assert finding(result, "late_ranks")["at_stake_per_step_ns"] == pytest.approx(4.07 * MS)
+    assert "ranks 8-15 held the others up" in text(folder) and "ran slower" in text(folder)
+
+
+def test_a_straggler_with_another_just_ahead(folder):
+    work = planted(stall=on_rank_1(6), length=lambda rank, _: 15.5 if rank == 5 else 10)
+    assert blamed(steady(kineto.write(folder, lockstep(traces(8), work)))) == [(1, "host")]
+    assert "The gain needs rank 5 on time too" in text(folder)
+
+
+def test_a_straggler_whose_trace_is_cut_off_keeps_its_cause(folder):
+    every = lockstep(traces(4), planted(length=on_rank_1(14, 10)))
+    data = every[1].text()
+    (kineto.write(folder, every) / "worker1.json.gz").write_text(data[: len(data) * 3 // 4])
+    (row,) = report(folder)["imbalance"]["stragglers"]
+    assert (row["rank"], row["cause"], row["pattern"]) == (1, "device", "steady")
+
+
+def test_a_rank_that_waited_in_unmatched_messages_is_not_blamed(folder):
+    def work(trace, _, at):
+        """Two pipelines of two stages. Rank 2 is slow, and rank 0 follows it."""
+        done = at + (20 if trace.rank in (0, 2) else 10)
+        trace.kernel("gemm", at, done if trace.rank >= 2 else at + 5)
+        if trace.rank < 2:
+            trace.work("kernel", "ncclDevKernel_SendRecv", at + 5, done, stream=21)
+        return done
+
+    every = lockstep(traces(4), work, groups=[[0, 1], [2, 3]])
+    assert [rank for rank, _ in blamed(steady(kineto.write(folder, every)))] == [2]
 
 
 def test_noise_is_no_rotation(folder):
@@ -165,7 +176,7 @@ def beside(folder, alone, grid=8):
 def test_overlap_slows_compute(folder):
     result = beside(folder, [1.18] * 4)
     assert result["overall"]["overlap_slowdown"] == pytest.approx(1.76, abs=0.005)
-    assert finding(result, "overlap_slowdown")["at_stake_ns"] == 4 * 900_000
+    assert result["overall"]["overlap_cost_ns"] == 4 * 900_000
     assert 'lost in "gemm" (1.76 times)' in text(folder)
 
 

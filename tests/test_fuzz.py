@@ -66,6 +66,8 @@ def test_readers_survive(tmp_path, monkeypatch, seed):
                 times = (row[key] for key in row if key.endswith("_ns") and key != "start_ns")
                 assert all(time is None or time >= 0 for time in times), (number, row)
         assert text(folder)
+        for command in ["whatif", "--without-stragglers", "--bandwidth=3"], ["compare", folder]:
+            assert run(GPUPROF, *command, folder, status=None).returncode in (0, 1)
         chosen = ["--steps", "1-2"] if result["steps"]["count"] and number % 2 else []
         for name in "trace.pftrace", "trace.json", "trace.sqlite":
             run(GPUPROF, "export", folder, "-o", tmp_path / name, *chosen)

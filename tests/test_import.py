@@ -145,6 +145,8 @@ def test_cycles_are_windows_and_the_time_between_is_not_idle(folder, steps):
     assert counts(result) == dict.fromkeys(SIZES, 3 * steps)
     assert [row["idle_ns"] for row in result["ranks"]] == [0, 0, 15 * (steps - 1) * MS, 0]
     assert blamed(steady(folder)) == [(2, "host")]
+    (folder / "iteration_2" / "rank3_trace.json").unlink()
+    assert warned(report(folder), "3 cycles lack a trace of rank 3")
 
 
 def test_missing_ranks(folder, job):
@@ -208,6 +210,23 @@ def test_unnamed_groups_that_do_not_span_the_job_are_not_matched(folder):
     result = report(kineto.write(folder, every))
     assert not result["collectives"] and warned(result, "do not line up")
     assert not warned(result, "moved by")
+
+
+def test_no_group_is_supposed_where_the_trace_lists_smaller_ones(folder):
+    every = traces(4)
+    for trace in every:
+        trace.header["distributedInfo"]["pg_config"] = [{"pg_size": 4}, {"pg_size": 2}]
+        trace.annotated("all_reduce", [100], "float", 0, 1)
+    result = report(kineto.write(folder, every))
+    assert not result["collectives"] and warned(result, "does not say what they carried")
+
+
+def test_steps_that_overlap_by_rounding_all_count(tmp_path):
+    trace = Trace()
+    for step in range(4):
+        trace.range(f"ProfilerStep#{step}", step, step + 1.000001)
+        trace.kernel("gemm", step + 0.1, step + 0.9)
+    assert report(trace.write(tmp_path / "t.json"))["steps"]["count"] == 4
 
 
 def drop_collective(trace, number):

@@ -150,6 +150,10 @@ def test_a_merged_file_that_names_no_ranks(tmp_path, folder):
     first, second = train(traces(2))
     first.events += second.events
     assert "several processes" in refusal(first.write(tmp_path / "t.json"), folder)
+    first.events = [event for event in first.events if event["cat"] == "kernel"]
+    for event in first.events:
+        event["args"]["device"] = 0
+    assert "several processes" in refusal(first.write(tmp_path / "t.json"), folder)
 
 
 def test_a_slow_import_shows_progress_on_a_terminal(tmp_path, folder):

@@ -8,9 +8,6 @@
 /* Losing its processor once can cost any process this much. */
 #define PREEMPTION_NS (10 * GP_MS)
 
-/* Ranks begin and end a step or so apart. Spans that differ by more are of unequal recordings. */
-#define UNEQUAL_SHARE 0.15
-
 /* A kernel differs if it takes this much more than on the others, and this much of all the time. */
 #define DIFFERENT_SHARE 0.05
 #define NOTABLE_SHARE 0.002
@@ -27,10 +24,17 @@ static void add_kernels(struct gp_map *kernels, const struct gp_worker *worker)
         const struct gp_shape_totals *own = &worker->shapes[known - worker->source->shapes.items];
         if (!own->count || known->activity != GP_COMPUTE || known->shape.device != worker->device)
             continue;
-        struct gp_shape_totals *totals = gp_map_get(kernels, &own->key, sizeof own->key, sizeof *totals);
+        struct gp_shape_totals *totals =
+            gp_map_get(kernels, &own->key, sizeof own->key, sizeof *totals);
         totals->count += own->count;
         totals->time_ns += own->time_ns;
     }
+}
+
+static bool is_usual(const struct gp_profile *profile, const struct gp_straggler *straggler,
+                     const struct gp_worker *worker)
+{
+    return !gp_straggler_includes(straggler, worker) && !gp_blame_is_behind(profile, worker);
 }
 
 /* How much longer its kernels took than the same kernels take on the others. */
@@ -40,7 +44,7 @@ static double slower_kernels_ns(const struct gp_profile *profile,
     struct gp_map own = {0}, others = {0};
     add_kernels(&own, straggler->worst);
     GP_EACH (worker, profile->peers)
-        if (!gp_straggler_includes(straggler, *worker) && !gp_blame_is_behind(profile, *worker))
+        if (is_usual(profile, straggler, *worker))
             add_kernels(&others, *worker);
     double excess_ns = 0;
     for (const struct gp_shape_totals *mine = gp_map_first(&own); mine; mine = gp_map_next(mine)) {
@@ -58,8 +62,12 @@ static double slower_kernels_ns(const struct gp_profile *profile,
 /* What makes another worker's totals comparable with those of one whose recording is shorter. */
 static double scale_to(const struct gp_worker *worker, const struct gp_worker *other)
 {
-    double ratio = (double)gp_worker_breakdown(worker).span_ns / (double)gp_worker_breakdown(other).span_ns;
-    return isfinite(ratio) && fabs(ratio - 1) > UNEQUAL_SHARE ? ratio : 1;
+    double ratio =
+        (double)gp_worker_breakdown(worker).span_ns / (double)gp_worker_breakdown(other).span_ns;
+    bool unequal =
+        !gp_source_is_complete(worker->source) || !gp_source_is_complete(other->source) ||
+        (worker->source->imported && worker->source->windows.count != other->source->windows.count);
+    return unequal && isfinite(ratio) ? ratio : 1;
 }
 
 /* While the others waited, the straggler was either idle or busy. */
@@ -68,7 +76,7 @@ const char *gp_straggler_find_cause(const struct gp_straggler *straggler,
 {
     gp_numbers idle = {0}, busy = {0};
     GP_EACH (worker, profile->peers) {
-        if (gp_straggler_includes(straggler, *worker) || gp_blame_is_behind(profile, *worker))
+        if (!is_usual(profile, straggler, *worker))
             continue;
         struct gp_breakdown b = gp_worker_breakdown(*worker);
         double scale = scale_to(straggler->worst, *worker);
@@ -96,7 +104,8 @@ struct difference {
     double excess_ns;
 };
 
-static void add_names(struct gp_map *names, const struct gp_worker *worker, bool is_own, double scale)
+static void add_names(struct gp_map *names, const struct gp_worker *worker, bool is_own,
+                      double scale)
 {
     GP_EACH (known, worker->source->shapes) {
         const struct gp_shape_totals *totals =
@@ -124,11 +133,14 @@ static void add_differences(struct gp_table *t, const struct gp_profile *profile
 {
     struct gp_map names = {0};
     GP_ARRAY(struct difference) rows = {0};
-    double others = (double)profile->peers.count - (double)straggler->workers;
+    double others = 0;
     GP_EACH (worker, profile->peers)
-        if (*worker == straggler->worst || !gp_straggler_includes(straggler, *worker))
-            add_names(&names, *worker, *worker == straggler->worst, scale_to(straggler->worst, *worker));
-    for (struct difference *row = gp_map_first(&names); row; row = gp_map_next(row)) {
+        others += is_usual(profile, straggler, *worker);
+    GP_EACH (worker, profile->peers)
+        if (*worker == straggler->worst || is_usual(profile, straggler, *worker))
+            add_names(&names, *worker, *worker == straggler->worst,
+                      scale_to(straggler->worst, *worker));
+    for (struct difference *row = gp_map_first(&names); row && others > 0; row = gp_map_next(row)) {
         double usual_ns = (double)row->others.time_ns / others;
         row->excess_ns = (double)row->own.time_ns - usual_ns;
         if (row->excess_ns > DIFFERENT_SHARE * usual_ns &&

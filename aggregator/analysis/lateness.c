@@ -67,7 +67,8 @@ static int64_t clamp(int64_t value, int64_t most)
 }
 
 /* Since two members parted, the one was held up for so much longer, and computed so much more. */
-static void add_wait(struct charge *charge, struct parting late, struct parting early, int64_t wait_ns)
+static void add_wait(struct charge *charge, struct parting late, struct parting early,
+                     int64_t wait_ns)
 {
     int64_t own_ns = wait_ns - clamp(late.delayed_ns - early.delayed_ns, wait_ns);
     int64_t busy_ns = clamp(late.computed_ns - early.computed_ns, own_ns);
@@ -97,7 +98,8 @@ static void charge_step(const struct gp_arrival *member, int64_t late_ns)
 }
 
 /* Returns the mean wait that is its own fault. */
-static int64_t charge_last(const struct gp_meeting *meeting, const struct gp_arrival *last, uint64_t company)
+static int64_t charge_last(const struct gp_meeting *meeting, const struct gp_arrival *last,
+                           uint64_t company)
 {
     struct charge charge = {.lead_ns = INT64_MAX};
     struct parting late = since_parting(last, company);
@@ -114,7 +116,8 @@ static int64_t charge_last(const struct gp_meeting *meeting, const struct gp_arr
     return charge.own_ns / others;
 }
 
-static const struct gp_arrival *find_median(const struct gp_meeting *meeting, gp_numbers *arrivals_ns)
+static const struct gp_arrival *find_median(const struct gp_meeting *meeting,
+                                            gp_numbers *arrivals_ns)
 {
     const struct gp_arrival *median = meeting->members;
     arrivals_ns->count = 0;
@@ -175,6 +178,7 @@ void gp_lateness_settle(struct gp_ledger *ledger, const struct gp_meeting *meeti
         worker->lateness.last_met_ns =
             GP_MAX(worker->lateness.last_met_ns, waited_until(member, last));
         if (together && counts)
-            *parting_of(worker, company) = totals_of(member, gp_worker_reckon(worker, last->start_ns));
+            *parting_of(worker, company) =
+                totals_of(member, gp_worker_reckon(worker, last->start_ns));
     }
 }

@@ -113,7 +113,8 @@ bool gp_ledger_is_loss(struct gp_ledger *ledger, const struct gp_communicator *c
 }
 
 /* Links the members' tracks, if all of them have it. */
-static void link_tracks(struct gp_ledger *ledger, const struct gp_meeting *meeting, int64_t all_here_ns)
+static void link_tracks(struct gp_ledger *ledger, const struct gp_meeting *meeting,
+                        int64_t all_here_ns)
 {
     GP_EACH_MEMBER (member, meeting)
         if (member->node == GP_NO_NODE)
@@ -123,7 +124,8 @@ static void link_tracks(struct gp_ledger *ledger, const struct gp_meeting *meeti
         fork->meeting = (int32_t)ledger->replayed.count;
         fork->transfer_ns = GP_MAX(-1, member->end_ns - all_here_ns);
     }
-    GP_PUSH(ledger->replayed) = gp_map_borrow_key(gp_map_get(&ledger->kinds, &meeting->kind, sizeof meeting->kind, 0));
+    GP_PUSH(ledger->replayed) =
+        gp_map_borrow_key(gp_map_get(&ledger->kinds, &meeting->kind, sizeof meeting->kind, 0));
 }
 
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)

@@ -49,7 +49,10 @@ static void set_breakdown(struct gp_table *t, const struct gp_profile *profile)
         most_compute_ns = GP_MAX(most_compute_ns, all[i].compute_ns);
     }
     gp_table_set_integer(t, "most_compute_ns", most_compute_ns);
-    gp_table_set_rounded(t, "without_transfer_ns", MEAN(span_ns) * gp_replay_run(&profile->replay, &(struct gp_scenario){.transfer_saving = 1}));
+    gp_table_set_rounded(
+        t, "without_transfer_ns",
+        MEAN(span_ns) *
+            gp_replay_run(&profile->replay, &(struct gp_scenario){.transfer_saving = 1}));
     gp_table_set_rounded(t, "span_ns", MEAN(span_ns));
     gp_table_set_rounded(t, "compute_ns", MEAN(compute_ns));
     gp_table_set_rounded(t, "comm_ns", MEAN(comm_ns));

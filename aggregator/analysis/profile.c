@@ -86,7 +86,8 @@ static bool limit_tracks(struct gp_profile *profile, size_t most_nodes, int64_t 
     size_t nodes = 0;
     GP_EACH (reducer, profile->reducers)
         GP_EACH (worker, reducer->workers) {
-            if (!whole && !worker->track.spans_done && worker->sweep.used && gp_cursor_peek(reducer->cursor) != INT64_MAX)
+            if (!whole && !worker->track.spans_done && worker->sweep.used &&
+                gp_cursor_peek(reducer->cursor) != INT64_MAX)
                 return false;
             nodes += worker->track.nodes.count;
         }
@@ -155,7 +156,8 @@ static void list_steps(struct gp_profile *profile)
         }
 }
 
-void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover, size_t replayed_nodes)
+void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
+                     size_t replayed_nodes)
 {
     const struct gp_run *run = cover->run;
     *profile = (struct gp_profile){.run = run,

@@ -35,7 +35,8 @@ struct gp_profile {
 
 /* The cover must outlive the profile. The replay has the first steps that fit about so many nodes,
  * and at least one. */
-void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover, size_t replayed_nodes);
+void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
+                     size_t replayed_nodes);
 
 /* Adds the run's warnings, and those on what the pass left out. */
 void gp_profile_warn(const struct gp_profile *profile, gp_strings *warnings);

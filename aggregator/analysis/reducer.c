@@ -18,10 +18,13 @@ static int compare_devices(const void *a, const void *b)
     return GP_COMPARE(((const struct gp_worker *)a)->device, ((const struct gp_worker *)b)->device);
 }
 
-static void prepare_kernel(struct gp_shape_totals *totals, const struct gp_known_shape *known, struct gp_map *durations)
+static void prepare_kernel(struct gp_shape_totals *totals, const struct gp_known_shape *known,
+                           struct gp_map *durations)
 {
-    totals->durations = gp_map_get(durations, known->name, strlen(known->name), sizeof *totals->durations);
-    totals->key = gp_hash_bytes((uintptr_t)totals->durations, known->shape.grid, sizeof known->shape.grid);
+    totals->durations =
+        gp_map_get(durations, known->name, strlen(known->name), sizeof *totals->durations);
+    totals->key =
+        gp_hash_bytes((uintptr_t)totals->durations, known->shape.grid, sizeof known->shape.grid);
     totals->key = gp_hash_bytes(totals->key, known->shape.block, sizeof known->shape.block);
 }
 
@@ -30,7 +33,8 @@ static gp_intervals spans_of(const struct gp_cover *cover, const struct gp_sourc
 {
     if (cover->whole)
         return cover->run->traced;
-    return (gp_intervals){gp_cover_borrow_steps(cover, source)->items + cover->first_step, cover->step_count, 0};
+    return (gp_intervals){gp_cover_borrow_steps(cover, source)->items + cover->first_step,
+                          cover->step_count, 0};
 }
 
 void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
@@ -137,7 +141,8 @@ static void compute_until(struct gp_reducer *reducer, int64_t until_ns)
         return;
     gp_sweep_add(&reducer->workers.items->sweep, GP_LAYER_COMPUTE, reducer->outside_since_ns,
                  until_ns);
-    gp_track_work(&reducer->workers.items->track, &(struct gp_event){.start_ns = reducer->outside_since_ns, .end_ns = until_ns});
+    gp_track_work(&reducer->workers.items->track,
+                  &(struct gp_event){.start_ns = reducer->outside_since_ns, .end_ns = until_ns});
     reducer->outside_since_ns = until_ns;
 }
 

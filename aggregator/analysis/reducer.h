@@ -11,9 +11,9 @@
 struct gp_arrival {
     struct gp_worker *worker;
     int64_t start_ns, end_ns;
-    int64_t computed_ns;                     /* by its worker before it; set when it is joined */
+    int64_t computed_ns; /* by its worker before it; set when it is joined */
     struct gp_history history;
-    int32_t node; /* of its worker's track */
+    int32_t node;                            /* of its worker's track */
     bool in_breakdown;                       /* an MPI call beside GPU work is not */
     bool is_request;                         /* it may have ended before it was seen to */
     size_t first_operation, operation_count; /* in its reducer's operations */

@@ -215,8 +215,7 @@ static void add_rotation(struct gp_blame *blame, const struct gp_profile *profil
         if (who.worst->is_gpu && is_enough(profile, who.certain_ns))
             GP_PUSH(blame->stragglers) = who;
     }
-    blame->rotating_cause =
-        passing_cause(&sum, profile->peers.items[0]->is_gpu);
+    blame->rotating_cause = passing_cause(&sum, profile->peers.items[0]->is_gpu);
 }
 
 static int compare_suspects(const void *left, const void *right)

@@ -6,8 +6,8 @@
 
 struct gp_shape_totals {
     int64_t count, time_ns, shortest_ns, longest_ns, bytes;
-    uint64_t key; /* a kernel's name, grid and block, which are the same on every rank */
-    int64_t stall_ns;               /* for which the GPU had stalled before it */
+    uint64_t key;     /* a kernel's name, grid and block, which are the same on every rank */
+    int64_t stall_ns; /* for which the GPU had stalled before it */
     struct gp_durations *durations; /* of a kernel's name, on all ranks */
 
     /* Compute that ran with no communication, and mostly beside some. */

@@ -66,7 +66,8 @@ static void tell_change(gp_strings *out, struct gp_change change, gp_numbers *la
         free(ranks);
     }
     if (change.bandwidth != 1)
-        gp_strings_extend(out, "%s %g times the bandwidth", mended ? " and" : "With", change.bandwidth);
+        gp_strings_extend(out, "%s %g times the bandwidth", mended ? " and" : "With",
+                          change.bandwidth);
 }
 
 static void tell(struct gp_whatif *whatif, const struct gp_profile *profile,
@@ -85,8 +86,9 @@ static void tell(struct gp_whatif *whatif, const struct gp_profile *profile,
                           gp_text_duration(measured_ns).text, gp_table_number(t, 0, "speedup"));
     else
         gp_strings_extend(out, "A step took %s.", gp_text_duration(measured_ns).text);
-    gp_strings_add(out, "Check: replayed with no change, %.0f of the %.0f steps take %s each, which "
-                        "is %.2f%% from their measured time.",
+    gp_strings_add(out,
+                   "Check: replayed with no change, %.0f of the %.0f steps take %s each, which "
+                   "is %.2f%% from their measured time.",
                    gp_table_number(t, 0, "check.replayed_steps"), gp_table_number(t, 0, "steps"),
                    gp_text_duration(gp_table_number(t, 0, "check.replayed_step_ns")).text,
                    fabs(gp_table_number(t, 0, "check.error_pct")));
@@ -102,9 +104,11 @@ static void warn(struct gp_whatif *whatif, const struct gp_profile *profile)
     if (!(fabs(gp_table_number(&whatif->result, 0, "check.error_pct")) <= CHECK_PERCENT))
         gp_strings_add(out, "The replay fails its check, so its predictions are not to be trusted");
     if (unmatched > NOTABLE_SHARE)
-        gp_strings_add(out, "%.0f%% of the time is communication that was not matched across "
-                            "ranks. Its waiting is taken for transfer, so bandwidth seems to "
-                            "matter more than it does", 100 * unmatched);
+        gp_strings_add(out,
+                       "%.0f%% of the time is communication that was not matched across "
+                       "ranks. Its waiting is taken for transfer, so bandwidth seems to "
+                       "matter more than it does",
+                       100 * unmatched);
     if (!profile->peers.items[0]->is_gpu)
         gp_strings_add(out, "A non-blocking MPI call's transfer lasts until the program looks, so "
                             "what bandwidth would change is only a rough guide");
@@ -127,8 +131,8 @@ static void tabulate(struct gp_whatif *whatif, const struct gp_profile *profile,
     struct gp_table *t = &whatif->result;
     double measured_ns = measure_steps(profile, profile->cover->step_count);
     double ratio = predict(profile, change);
-    double replayed_ns =
-        predict(profile, (struct gp_change){false, 1}) * replay->measured_ns / (double)replay->spans;
+    double replayed_ns = predict(profile, (struct gp_change){false, 1}) * replay->measured_ns /
+                         (double)replay->spans;
     gp_table_add_row(t);
     gp_table_set_text(t, "path", profile->run->path);
     gp_table_set_integer(t, "simulated", profile->run->simulated);
@@ -140,7 +144,8 @@ static void tabulate(struct gp_whatif *whatif, const struct gp_profile *profile,
     gp_table_set_real(t, "speedup", 1 / ratio);
     gp_table_set_integer(t, "check.replayed_steps", (int64_t)replay->spans);
     gp_table_set_rounded(t, "check.replayed_step_ns", replayed_ns);
-    gp_table_set_real(t, "check.error_pct", 100 * (replayed_ns / measure_steps(profile, replay->spans) - 1));
+    gp_table_set_real(t, "check.error_pct",
+                      100 * (replayed_ns / measure_steps(profile, replay->spans) - 1));
     for (size_t i = 0; i < GP_COUNT(usual); i++) {
         if (usual[i].change.without_stragglers && !has_late)
             continue;

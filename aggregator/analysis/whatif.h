@@ -18,7 +18,8 @@ struct gp_whatif {
 };
 
 /* Free it even on failure. */
-GP_NODISCARD bool gp_whatif_make(struct gp_whatif *whatif, const struct gp_cover *cover, struct gp_change change, struct gp_error *err);
+GP_NODISCARD bool gp_whatif_make(struct gp_whatif *whatif, const struct gp_cover *cover,
+                                 struct gp_change change, struct gp_error *err);
 void gp_whatif_free(struct gp_whatif *whatif);
 
 #endif

@@ -28,9 +28,9 @@ struct gp_history {
 struct gp_lateness {
     /* The others' waits for it, less what is uncertain, excusable or counted already. */
     int64_t caused_ns, passed_on_ns;
-    int64_t busy_ns; /* of caused_ns: while it did more compute than they had */
-    int64_t lone_ns; /* of caused_ns: while all the others were there */
-    int64_t slow_ns; /* of busy_ns: with the same kernels as they ran */
+    int64_t busy_ns;   /* of caused_ns: while it did more compute than they had */
+    int64_t lone_ns;   /* of caused_ns: while all the others were there */
+    int64_t slow_ns;   /* of busy_ns: with the same kernels as they ran */
     int64_t behind_ns; /* likewise, but after the median arrival, even where another was last */
     int64_t met_steps, late_steps;
 

@@ -16,7 +16,8 @@ struct order {
 
 #define STUDY_OPTIONS(order)                                                                       \
     {"json", 0, NULL, "print JSON", .flag = &(order).json},                                        \
-        {"steps", 0, "A-B", "cover these steps of each run, counted from 1", .text = &(order).steps}, \
+        {"steps", 0, "A-B", "cover these steps of each run, counted from 1",                       \
+         .text = &(order).steps},                                                                  \
         {"work-per-step", 0, "N,N...", "samples or tokens in a step: for all runs, or for each",   \
          .text = &(order).work},                                                                   \
         GP_RUN_OPTIONS((order).options)
@@ -28,12 +29,15 @@ static bool parse_work(const char *text, size_t runs, gp_numbers *work, struct g
         errno = 0;
         int64_t amount = GP_PUSH(*work) = strtoll(rest, &end, 10);
         if (errno || amount < 1 || (*end && *end != ','))
-            return gp_misuse(err, "--work-per-step: '%s' is not a list of whole numbers above 0, "
-                                  "such as 512,2048", text);
+            return gp_misuse(err,
+                             "--work-per-step: '%s' is not a list of whole numbers above 0, "
+                             "such as 512,2048",
+                             text);
         rest = *end ? end + 1 : NULL;
     }
     return work->count <= 1 || work->count == runs ||
-           gp_misuse(err, "--work-per-step: give one number, or one for each of the %zu runs, not %zu",
+           gp_misuse(err,
+                     "--work-per-step: give one number, or one for each of the %zu runs, not %zu",
                      runs, work->count);
 }
 
@@ -45,7 +49,8 @@ static bool add_run(gp_entries *entries, const char *path, const struct order *o
     struct gp_run *run = NULL;
     bool ok = gp_selection_parse_steps(order->steps, &request, err) &&
               gp_command_open_run(path, &order->options, &run, err) &&
-              gp_cover_choose(&cover, run, request, err) && gp_entries_add(entries, &cover, work, err);
+              gp_cover_choose(&cover, run, request, err) &&
+              gp_entries_add(entries, &cover, work, err);
     gp_cover_free(&cover);
     gp_run_free(run);
     return ok;
@@ -58,7 +63,8 @@ static bool read_runs(gp_entries *entries, char **paths, int count, const struct
     bool ok = (count >= 2 || gp_misuse(err, "name at least two runs, not %d", count)) &&
               parse_work(order->work, (size_t)count, &work, err);
     for (int i = 0; ok && i < count; i++)
-        ok = add_run(entries, paths[i], order, work.count ? work.items[(size_t)i % work.count] : 0, err);
+        ok = add_run(entries, paths[i], order, work.count ? work.items[(size_t)i % work.count] : 0,
+                     err);
     free(work.items);
     return ok;
 }
@@ -83,7 +89,8 @@ static bool check_gate(const struct gp_table *t, double percent, struct gp_error
             return gp_fail(err, "\"%s\" is %.1f%% slower than the baseline, which is over %g%%",
                            name, slower, percent);
         if (slower > percent)
-            gp_say("\"%s\" was %.1f%% slower than the baseline, but that may be noise", name, slower);
+            gp_say("\"%s\" was %.1f%% slower than the baseline, but that may be noise", name,
+                   slower);
     }
     return true;
 }
@@ -113,7 +120,8 @@ bool gp_command_compare(int argc, char **argv, struct gp_error *err)
     if (ok)
         gp_study_compare(&study, &entries);
     ok = ok && show(&study, &order) &&
-         (isnan(gate) || (fflush(stdout), check_gate(&study.tables[GP_STUDY_CONFIGURATIONS], gate, err)));
+         (isnan(gate) ||
+          (fflush(stdout), check_gate(&study.tables[GP_STUDY_CONFIGURATIONS], gate, err)));
     gp_study_free(&study);
     gp_entries_free(&entries);
     return ok;
@@ -142,7 +150,11 @@ bool gp_command_scaling(int argc, char **argv, struct gp_error *err)
     bool ok = gp_options_parse(&line, argc, argv, &first, err) &&
               (!weak || !strong || gp_misuse(err, "give --weak or --strong, not both")) &&
               read_runs(&entries, argv + first, argc - first, &order, err) &&
-              gp_study_scale(&study, &entries, weak ? "weak" : strong ? "strong" : NULL, err) &&
+              gp_study_scale(&study, &entries,
+                             weak     ? "weak"
+                             : strong ? "strong"
+                                      : NULL,
+                             err) &&
               show(&study, &order);
     gp_study_free(&study);
     gp_entries_free(&entries);

@@ -35,7 +35,8 @@ bool gp_command_whatif(int argc, char **argv, struct gp_error *err)
                gp_misuse(err, "--bandwidth: the factor must be above 0")) &&
               gp_selection_parse_steps(steps, &request, err) &&
               gp_command_open_run(path, &options, &run, err) &&
-              gp_cover_choose(&cover, run, request, err) && gp_whatif_make(&whatif, &cover, change, err);
+              gp_cover_choose(&cover, run, request, err) &&
+              gp_whatif_make(&whatif, &cover, change, err);
     if (ok)
         (json ? gp_output_whatif_json : gp_output_whatif_text)(stdout, &whatif);
     gp_whatif_free(&whatif);

@@ -209,7 +209,10 @@ static void number_steps(const struct gp_pile *pile, struct gp_part *part)
             continue;
         struct gp_call key = {.start_ns = range->start_ns};
         for (size_t i = COUNT_BEFORE(&key, part->operations, compare_starts);
-             i < part->operations.count && part->operations.items[i].call.start_ns < range->end_ns && !part->operations.items[i].step; i++)
+             i < part->operations.count &&
+             part->operations.items[i].call.start_ns < range->end_ns &&
+             !part->operations.items[i].step;
+             i++)
             part->operations.items[i].step = range->number;
     }
 }

@@ -204,7 +204,10 @@ static void remark_on_cycles(struct gp_trace_job *job)
             ranks.items[ranks.count++] = ranks.items[i];
     char *list = gp_text_ranks(&ranks);
     if (ranks.count)
-        gp_strings_add(&job->remarks, "Some of the %" PRId64 " cycles lack a trace of %s, so the ranks' totals, and their load balance, are over different times", most, list);
+        gp_strings_add(&job->remarks,
+                       "Some of the %" PRId64 " cycles lack a trace of %s, so the ranks' totals, "
+                       "and their load balance, are over different times",
+                       most, list);
     free(list);
     free(ranks.items);
     free(counts.items);

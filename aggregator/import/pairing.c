@@ -158,7 +158,8 @@ static size_t merit_of(const struct lists *lists, const struct gp_pairing *pairi
 {
     size_t merit = pairing->plausible;
     for (size_t i = 0; i < lists->own_count; i++)
-        merit += pairing->partners[i] >= 0 && lists->own[i]->step && lists->own[i]->step == lists->other[pairing->partners[i]]->step;
+        merit += pairing->partners[i] >= 0 && lists->own[i]->step &&
+                 lists->own[i]->step == lists->other[pairing->partners[i]]->step;
     return merit;
 }
 
@@ -215,6 +216,7 @@ struct gp_pairing gp_pairing_find(const gp_operation_list *own, const gp_operati
                          : timed.gap_ns <= found.gap_ns + GP_PAIRING_TOLERANCE_NS;
     keep(&found, timed,
          2 * timed.plausible >= GP_MIN(own->count, other->count) &&
-             (closer || (agreed ? timed.plausible > found.plausible : merit_of(&lists, &timed) >= merit_of(&lists, &found))));
+             (closer || (agreed ? timed.plausible > found.plausible
+                                : merit_of(&lists, &timed) >= merit_of(&lists, &found))));
     return found;
 }

@@ -47,7 +47,7 @@ void gp_trace_file_free(struct gp_trace_file *file);
 struct gp_trace_operation {
     struct gp_call call; /* its peer is a world rank until it is matched, or -1 */
     int64_t start_ns, end_ns;
-    int64_t step; /* the number of its ProfilerStep, as in gp_range */
+    int64_t step;          /* the number of its ProfilerStep, as in gp_range */
     enum gp_op kernel_op;  /* as the kernel's name has it, which is the last resort */
     uint64_t group;        /* a hash; 0 if the trace does not say */
     int64_t group_size;    /* likewise */

@@ -43,7 +43,8 @@ static struct gp_map share_out(struct gp_harvest *harvest)
         struct share *share = gp_map_get(&shares, &rank, sizeof rank, sizeof *share);
         share->launching_pids +=
             pile->launches.count && (!share->launching_pids || share->pile.pid != pile->pid);
-        uint64_t device = pile->work.count ? UINT64_C(1) << pile->work.items->shape.shape.device % 64 : 0;
+        uint64_t device =
+            pile->work.count ? UINT64_C(1) << pile->work.items->shape.shape.device % 64 : 0;
         share->crowded |= !merged && share->devices & device;
         share->devices |= device;
         if (pile->launches.count || (pile->ranges.count && !share->pile.pid))

@@ -48,10 +48,15 @@ static const struct gp_key root_keys[] = {
 };
 
 static const struct gp_key setting_keys[] = {
-    FIELD("rank", RANK), FIELD("world_size", WORLD_SIZE), FIELD("simulated", SIMULATED), OPENS("pg_config", LISTING), {0},
+    FIELD("rank", RANK),
+    FIELD("world_size", WORLD_SIZE),
+    FIELD("simulated", SIMULATED),
+    OPENS("pg_config", LISTING),
+    {0},
 };
 
-static const struct gp_key listed_keys[] = {FIELD("id", DEVICE), FIELD("name", NAME), FIELD("pg_size", GROUP_SIZE), {0}};
+static const struct gp_key listed_keys[] = {
+    FIELD("id", DEVICE), FIELD("name", NAME), FIELD("pg_size", GROUP_SIZE), {0}};
 
 static const struct gp_key event_keys[] = {
     FIELD("ph", PHASE),     FIELD("cat", CATEGORY),   FIELD("name", NAME),

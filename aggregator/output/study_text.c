@@ -113,7 +113,8 @@ static void print_setup(FILE *out, const struct gp_table *t)
         const char *value = text_at(t, row, "value");
         if (strcmp(text_at(t, row, "setting"), setting) != 0)
             gp_grid_print_paragraph(out, "", setting = text_at(t, row, "setting"));
-        char *line = gp_format("%s: %s", text_at(t, row, "configuration"), value ? value : "(none)");
+        char *line =
+            gp_format("%s: %s", text_at(t, row, "configuration"), value ? value : "(none)");
         gp_grid_print_paragraph(out, "  ", line);
         free(line);
     }

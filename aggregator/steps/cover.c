@@ -37,8 +37,10 @@ bool gp_cover_choose(struct gp_cover *cover, struct gp_run *run, struct gp_cover
 bool gp_cover_require_steps(const struct gp_cover *cover, struct gp_error *err)
 {
     return cover->step_count ||
-           gp_fail(err, "no steps were found in %s, so it has no step time. Put an NVTX range "
-                       "named \"step\" around each, or call the profiler's step()", cover->run->path);
+           gp_fail(err,
+                   "no steps were found in %s, so it has no step time. Put an NVTX range "
+                   "named \"step\" around each, or call the profiler's step()",
+                   cover->run->path);
 }
 
 void gp_cover_free(struct gp_cover *cover)

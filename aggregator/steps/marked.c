@@ -81,7 +81,8 @@ static gp_numbers read_edges(const struct gp_labels *labels, size_t name,
             continue;
         /* Each cycle of torch.profiler begins with a step. */
         if (whole && labels->source->imported &&
-            range.start_ns > edges_ns.items[edges_ns.count - 1] && !gp_intervals_hold(traced, edges_ns.items[edges_ns.count - 1], range.start_ns)) {
+            range.start_ns > edges_ns.items[edges_ns.count - 1] &&
+            !gp_intervals_hold(traced, edges_ns.items[edges_ns.count - 1], range.start_ns)) {
             GP_PUSH(edges_ns) = range.start_ns;
             GP_PUSH(*numbers) = 0;
         }

@@ -50,7 +50,8 @@ struct gp_own_steps gp_own_steps_find(const struct gp_source *source, const gp_i
         return marked;
     struct gp_own_steps rhythm = gp_steps_from_rhythm(source, traced);
     if (marked.steps.count && (marked.confirmed || !overrules(&rhythm, &marked.steps))) {
-        if (!marked.passes && llabs((long long)rhythm.steps.count - (long long)marked.steps.count) <= 1)
+        if (!marked.passes &&
+            llabs((long long)rhythm.steps.count - (long long)marked.steps.count) <= 1)
             marked.passes = rhythm.passes;
         gp_own_steps_free(&rhythm);
         return marked;

@@ -41,9 +41,12 @@ static const struct gp_column configuration_columns[] = {
 };
 
 static const struct gp_column run_columns[] = {
-    {"path", GP_UNIT_TEXT},     {"configuration", GP_UNIT_TEXT},
-    {"steps", GP_UNIT_NUMBER},  {"step_ns", GP_UNIT_NS},
-    {"speedup", GP_UNIT_RATIO}, {"significant", GP_UNIT_FLAG},
+    {"path", GP_UNIT_TEXT},
+    {"configuration", GP_UNIT_TEXT},
+    {"steps", GP_UNIT_NUMBER},
+    {"step_ns", GP_UNIT_NS},
+    {"speedup", GP_UNIT_RATIO},
+    {"significant", GP_UNIT_FLAG},
     {0},
 };
 
@@ -97,12 +100,10 @@ static bool is_comparable(const struct gp_contrast *c)
 
 static void add_configuration(struct gp_table *t, const struct gp_contrast *c)
 {
-    static const char *const verdicts[] = {[GP_VERDICT_BASELINE] = "baseline",
-                                           [GP_VERDICT_FASTER] = "faster",
-                                           [GP_VERDICT_SLOWER] = "slower",
-                                           [GP_VERDICT_NOISE] = "within noise",
-                                           [GP_VERDICT_TOO_SHORT] = NULL,
-                                           [GP_VERDICT_OTHER_PASSES] = NULL};
+    static const char *const verdicts[] = {
+        [GP_VERDICT_BASELINE] = "baseline", [GP_VERDICT_FASTER] = "faster",
+        [GP_VERDICT_SLOWER] = "slower",     [GP_VERDICT_NOISE] = "within noise",
+        [GP_VERDICT_TOO_SHORT] = NULL,      [GP_VERDICT_OTHER_PASSES] = NULL};
     int64_t change_ns = 0;
     gp_configuration_add_row(t, c->of);
     set_verdict(t, c);

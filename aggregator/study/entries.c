@@ -79,7 +79,8 @@ static char *shorten(const gp_entries *entries, const char *path)
     GP_EACH (entry, *entries) {
         const char *other = gp_entry_borrow_text(entry, "path");
         size_t same = 0;
-        while (same < shared && same + 1 < length_without_slashes(other) && path[same] == other[same])
+        while (same < shared && same + 1 < length_without_slashes(other) &&
+               path[same] == other[same])
             same++;
         shared = same;
     }
@@ -94,7 +95,8 @@ static char *name_of(const gp_entries *entries, const gp_configurations *earlier
     const char *label = gp_entry_borrow_text(entry, "label");
     if (by_size)
         return gp_format("%.0f rank%s", gp_entry_size(entry), gp_entry_size(entry) == 1 ? "" : "s");
-    char *name = label ? gp_format("%s", label) : shorten(entries, gp_entry_borrow_text(entry, "path"));
+    char *name =
+        label ? gp_format("%s", label) : shorten(entries, gp_entry_borrow_text(entry, "path"));
     GP_EACH (other, *earlier)
         if (strcmp(other->name, name) == 0) {
             char *numbered = gp_format("%s (%zu)", name, earlier->count + 1);

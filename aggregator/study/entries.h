@@ -61,7 +61,8 @@ void gp_configuration_add_row(struct gp_table *t, const struct gp_configuration 
     }
 
 /* study.c: the set-up, the steps and the runs' own warnings. */
-void gp_study_begin(struct gp_study *study, const gp_entries *entries, const gp_configurations *all);
+void gp_study_begin(struct gp_study *study, const gp_entries *entries,
+                    const gp_configurations *all);
 
 /* compare.c. The first run is the baseline. */
 void gp_study_compare(struct gp_study *study, const gp_entries *entries);

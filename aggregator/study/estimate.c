@@ -22,7 +22,8 @@ static double student(double freedom)
     if (freedom >= (double)GP_COUNT(small))
         return 1.96 + 2.372 / freedom + 3.3 / square(freedom);
     size_t whole = (size_t)GP_MAX(freedom, 1);
-    return small[whole - 1] * pow(small[whole] / small[whole - 1], GP_MAX(freedom, 1) - (double)whole);
+    return small[whole - 1] *
+           pow(small[whole] / small[whole - 1], GP_MAX(freedom, 1) - (double)whole);
 }
 
 /* Welch's sum of two variances. */
@@ -35,7 +36,7 @@ static struct gp_estimate widen(struct gp_estimate a, double variance, double fr
 }
 
 struct stalls {
-    double count, total_ns, squares;
+    double count, total_ns, squares, longest_ns;
     double shortest_gap, longest_gap; /* in steps; the second counts from the run's edges too */
 };
 
@@ -44,19 +45,21 @@ static double stall_in(const struct gp_steps *steps, size_t i)
     return gp_steps_is_outlier(steps, i) ? (double)(steps->times_ns[i] - steps->usual_ns) : 0;
 }
 
-static struct stalls find_stalls(const struct gp_cover *cover)
+/* Those longer than `least_ns`. */
+static struct stalls find_stalls(const struct gp_cover *cover, double least_ns)
 {
     struct stalls stalls = {.shortest_gap = INFINITY};
     double before = -1;
     for (size_t i = 0; i <= cover->step_count; i++) {
         bool past = i == cover->step_count;
         double stall_ns = past ? 0 : stall_in(&cover->steps, cover->first_step + i);
-        if (!past && stall_ns <= 0)
+        if (!past && stall_ns <= least_ns)
             continue;
         stalls.longest_gap = GP_MAX(stalls.longest_gap, (double)i - before);
         if (!past && stalls.count++ > 0)
             stalls.shortest_gap = GP_MIN(stalls.shortest_gap, (double)i - before);
         before = (double)i;
+        stalls.longest_ns = fmax(stalls.longest_ns, stall_ns);
         stalls.total_ns += stall_ns;
         stalls.squares += square(stall_ns);
     }
@@ -91,9 +94,10 @@ struct gp_estimate gp_estimate_of_steps(const struct gp_cover *cover)
     }
     double n = (double)batches, mean_ns = total_ns / (double)count;
     double variance = GP_MAX(0, squares - square(sum_ns) / n) / (n - 1) / n / square(mean_ns);
-    struct stalls stalls = find_stalls(cover);
+    struct stalls all = find_stalls(cover, 0), longer = find_stalls(cover, all.longest_ns / 2);
     struct gp_estimate usual = {mean_ns, batches > 1 ? variance : NAN, n - 1, .runs = 1};
-    return widen(usual, variance_of(&stalls) / square(total_ns), INFINITY);
+    return widen(usual, (variance_of(&longer) + all.squares - longer.squares) / square(total_ns),
+                 INFINITY);
 }
 
 /* A few runs may agree by chance, but never better than their own steps allow. */
@@ -126,7 +130,7 @@ struct gp_ratio gp_estimate_interval(struct gp_estimate of)
 
 struct gp_ratio gp_estimate_ratio(struct gp_estimate above, struct gp_estimate below)
 {
-    return (struct gp_ratio){above.mean / below.mean,
-                             factor_of(widen(above, below.variance, below.freedom),
-                                       above.runs == 1 || below.runs == 1)};
+    return (struct gp_ratio){
+        above.mean / below.mean,
+        factor_of(widen(above, below.variance, below.freedom), above.runs == 1 || below.runs == 1)};
 }

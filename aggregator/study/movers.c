@@ -32,7 +32,8 @@ struct mover {
 /* What turns a run's total over all ranks into its share of a rank's step in its configuration. */
 static double weight_of(const struct gp_configuration *of, const struct gp_entry *run)
 {
-    return 1 / (gp_entry_number(run, GP_TABLE_STEPS, "count") * run->workers * (double)of->runs.count);
+    return 1 /
+           (gp_entry_number(run, GP_TABLE_STEPS, "count") * run->workers * (double)of->runs.count);
 }
 
 /* A communication kernel's time is mostly that of its collectives, and waiting. */

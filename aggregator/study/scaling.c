@@ -5,7 +5,7 @@
 #include "aggregator/study/movers.h"
 #include "proto/text.h"
 
-#define ALIKE_SHARE 0.01    /* by which work may differ and be the same */
+#define ALIKE_SHARE 0.01 /* by which work may differ and be the same */
 #define GOOD_EFFICIENCY 0.8
 
 enum factor {
@@ -69,7 +69,9 @@ static double size_of(const struct gp_configuration *of)
 /* The whole job's in a step, in any unit. */
 static double work_of(const struct series *series, const struct gp_configuration *of)
 {
-    return strcmp(series->kind, "weak") == 0 ? size_of(of) : strcmp(series->kind, "strong") == 0 ? 1 : of->work;
+    return strcmp(series->kind, "weak") == 0     ? size_of(of)
+           : strcmp(series->kind, "strong") == 0 ? 1
+                                                 : of->work;
 }
 
 static struct gp_ratio speedup_of(const struct series *series, const struct gp_configuration *of,
@@ -128,7 +130,8 @@ static void add_size(struct gp_table *t, const struct series *series,
     gp_table_set_real(t, "efficiency_low", efficiency / speedup.factor);
     gp_table_set_real(t, "efficiency_high", efficiency * speedup.factor);
     if (series->multi_node && of >= series->multi_node)
-        gp_table_set_real(t, "multi_node_efficiency", efficiency_of(series, of, series->multi_node));
+        gp_table_set_real(t, "multi_node_efficiency",
+                          efficiency_of(series, of, series->multi_node));
     gp_table_set_text(t, "op", traffic.op);
     gp_table_set_real(t, "busbw_gb_per_s", traffic.busbw);
     set_losses(t, series, of, efficiency);
@@ -145,7 +148,8 @@ static void add_run(struct gp_table *t, const struct series *series, const struc
     gp_table_set_rounded(t, "step_ns", entry->step.mean);
     gp_table_set_real(t, "speedup", speedup.value);
     if (of == series->smallest || !isnan(speedup.factor))
-        gp_table_set_integer(t, "significant", fmax(speedup.value, 1 / speedup.value) > speedup.factor);
+        gp_table_set_integer(t, "significant",
+                             fmax(speedup.value, 1 / speedup.value) > speedup.factor);
     gp_table_set_rounded(t, "world_size", size_of(of));
     gp_table_set_real(t, "efficiency", efficiency_of(series, of, series->smallest));
 }
@@ -164,7 +168,8 @@ static const char *kind_by_work(const gp_configurations *sizes)
 
 static void choose_kind(struct gp_study *study, struct series *series, const char *given)
 {
-    const struct gp_configuration *least = series->smallest, *most = least + series->sizes.count - 1;
+    const struct gp_configuration *least = series->smallest,
+                                  *most = least + series->sizes.count - 1;
     const char *shown = kind_by_work(&series->sizes);
     double growth = gp_configuration_per_step(most, "compute_ns") /
                     gp_configuration_per_step(least, "compute_ns");
@@ -174,10 +179,11 @@ static void choose_kind(struct gp_study *study, struct series *series, const cha
         gp_strings_add(&study->warnings,
                        "The runs' work in a step is that of %s scaling, not of --%s", shown, given);
     if (!given && !shown)
-        gp_strings_add(&study->warnings,
-                       "This is taken for %s scaling, since a rank's compute in a step is %.2f times "
-                       "as long at %s as at %s. --weak or --strong says for sure",
-                       guessed, growth, most->name, least->name);
+        gp_strings_add(
+            &study->warnings,
+            "This is taken for %s scaling, since a rank's compute in a step is %.2f times "
+            "as long at %s as at %s. --weak or --strong says for sure",
+            guessed, growth, most->name, least->name);
 }
 
 static void tell_losses(gp_strings *out, const struct gp_table *t, size_t row)
@@ -186,10 +192,14 @@ static void tell_losses(gp_strings *out, const struct gp_table *t, size_t row)
     if (gp_table_number(t, row, "efficiency") > 0.995 ||
         isnan(gp_table_number(t, row, factors[0].lost_key)))
         return;
-    gp_strings_add(out, "Of the %.0f points lost,", 100 * (1 - gp_table_number(t, row, "efficiency")));
+    gp_strings_add(out, "Of the %.0f points lost,",
+                   100 * (1 - gp_table_number(t, row, "efficiency")));
     for (size_t i = 0; i < FACTORS; i++) {
         double lost = gp_table_number(t, row, factors[i].lost_key);
-        gp_strings_extend(out, "%s %.0f%s to %s", !i ? "" : i + 1 < FACTORS ? "," : " and",
+        gp_strings_extend(out, "%s %.0f%s to %s",
+                          !i                ? ""
+                          : i + 1 < FACTORS ? ","
+                                            : " and",
                           round(lost) + 0.0, i ? "" : " went", factors[i].name);
         worst = lost > gp_table_number(t, row, factors[worst].lost_key) ? i : worst;
     }
@@ -207,7 +217,8 @@ static void tell_reach(gp_strings *out, const struct series *series, const struc
     gp_strings_add(out, "Efficiency stays over %.0f%% %s %s", 100 * GOOD_EFFICIENCY,
                    good ? "up to" : "only at", series->sizes.items[good].name);
     if (fastest + 1 < t->row_count)
-        gp_strings_extend(out, ", and beyond %s the job gets slower", series->sizes.items[fastest].name);
+        gp_strings_extend(out, ", and beyond %s the job gets slower",
+                          series->sizes.items[fastest].name);
     gp_strings_extend(out, ".");
 }
 
@@ -216,10 +227,12 @@ static void tell(struct gp_study *study, const struct series *series)
     const struct gp_table *t = &study->tables[GP_STUDY_CONFIGURATIONS];
     gp_strings *out = &study->findings;
     size_t last = t->row_count - 1;
-    gp_strings_add(out, "%sIn %s scaling from %s to %s, the speed-up is %s of an ideal %.3g: an "
-                        "efficiency of %.0f%%",
+    gp_strings_add(out,
+                   "%sIn %s scaling from %s to %s, the speed-up is %s of an ideal %.3g: an "
+                   "efficiency of %.0f%%",
                    study->simulated ? "Simulated: " : "", series->kind, series->smallest->name,
-                   series->sizes.items[last].name, gp_text_real(gp_table_number(t, last, "speedup")).text,
+                   series->sizes.items[last].name,
+                   gp_text_real(gp_table_number(t, last, "speedup")).text,
                    size_of(&series->sizes.items[last]) / size_of(series->smallest),
                    100 * gp_table_number(t, last, "efficiency"));
     if (!isnan(gp_table_number(t, last, "efficiency_low")))
@@ -251,7 +264,8 @@ bool gp_study_scale(struct gp_study *study, const gp_entries *entries, const cha
                         series.smallest->name);
     if (ok) {
         GP_EACH (one, series.sizes)
-            if (!series.multi_node && gp_entry_number(one->runs.items[0], GP_TABLE_RUN, "hosts") > 1)
+            if (!series.multi_node &&
+                gp_entry_number(one->runs.items[0], GP_TABLE_RUN, "hosts") > 1)
                 series.multi_node = one;
         gp_study_begin(study, entries, &series.sizes);
         choose_kind(study, &series, kind);

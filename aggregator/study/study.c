@@ -74,9 +74,11 @@ static void tabulate_setup(struct gp_study *study, const gp_entries *entries,
 
 static struct gp_table tabulate_steps(const gp_entries *entries)
 {
-    static const struct gp_column columns[] = {
-        {"run", GP_UNIT_NUMBER}, /* its row, from 0 */
-        {"step", GP_UNIT_NUMBER}, {"time_ns", GP_UNIT_NS}, {"kind", GP_UNIT_TEXT}, {0}};
+    static const struct gp_column columns[] = {{"run", GP_UNIT_NUMBER}, /* its row, from 0 */
+                                               {"step", GP_UNIT_NUMBER},
+                                               {"time_ns", GP_UNIT_NS},
+                                               {"kind", GP_UNIT_TEXT},
+                                               {0}};
     struct gp_table t = gp_table_new(columns);
     GP_EACH (entry, *entries) {
         const struct gp_table *own = &entry->report.tables[GP_TABLE_EACH_STEP];

@@ -6,8 +6,8 @@
 #include "aggregator/study/movers.h"
 #include "proto/text.h"
 
-#define MINOR_SHARE 0.1    /* of the largest part */
-#define ALIKE_SHARE 0.1    /* by which counts, sizes and bandwidths may differ and go unmentioned */
+#define MINOR_SHARE 0.1 /* of the largest part */
+#define ALIKE_SHARE 0.1 /* by which counts, sizes and bandwidths may differ and go unmentioned */
 #define MANY_TIMES 1.5
 
 enum {
@@ -28,7 +28,8 @@ static void tell_speed(gp_strings *out, const struct gp_contrast *c)
     if (times >= MANY_TIMES)
         gp_strings_extend(out, "%.2f times as %s as", times, speedup > 1 ? "fast" : "slow");
     else
-        gp_strings_extend(out, "%.1f%% %s than", 100 * (times - 1), speedup >= 1 ? "faster" : "slower");
+        gp_strings_extend(out, "%.1f%% %s than", 100 * (times - 1),
+                          speedup >= 1 ? "faster" : "slower");
     gp_strings_extend(out, " \"%s\"", c->baseline->name);
 }
 
@@ -42,8 +43,10 @@ static void tell_decision(gp_strings *out, const struct gp_contrast *all, size_t
     }
     const char *measure = isnan(all->of->work) ? "step time" : "throughput";
     if (count == 1) {
-        gp_strings_extend(out, "All the runs have the label \"%s\", so they are replicates, and "
-                               "there is nothing to compare.", all->of->name);
+        gp_strings_extend(out,
+                          "All the runs have the label \"%s\", so they are replicates, and "
+                          "there is nothing to compare.",
+                          all->of->name);
     } else if (!judged) {
         gp_strings_extend(out, "These runs cannot be ranked.");
     } else if (ties == judged) {
@@ -68,7 +71,8 @@ static enum gp_step_part tell_parts(gp_strings *out, const struct gp_contrast *c
         largest_ns = fmax(largest_ns, fabs(c->change_ns[i]));
         cause = sign * c->change_ns[i] > sign * c->change_ns[cause] ? i : cause;
     }
-    gp_strings_extend(out, " %s takes %s %s:", fabs(c->scale - 1) < 1e-9 ? "A step" : "The work of the baseline's step",
+    gp_strings_extend(out, " %s takes %s %s:",
+                      fabs(c->scale - 1) < 1e-9 ? "A step" : "The work of the baseline's step",
                       gp_text_duration(fabs(total_ns)).text, sign < 0 ? "less" : "more");
     for (size_t round = 0; round < GP_PARTS; round++) {
         size_t next = GP_PARTS;
@@ -105,7 +109,8 @@ static void tell_traffic(gp_strings *out, const struct gp_contrast *c)
     if (strcmp(own.op, base.op) == 0 && are_alike(own.count, base.count) &&
         are_alike(own.bytes_each, base.bytes_each) && are_alike(own.busbw, base.busbw)) {
         if (!are_alike(c->scale, 1))
-            gp_strings_extend(out, " Its steps send the same, for %.3g times the work.", 1 / c->scale);
+            gp_strings_extend(out, " Its steps send the same, for %.3g times the work.",
+                              1 / c->scale);
         return;
     }
     gp_strings_extend(out, " A step has ");
@@ -153,9 +158,11 @@ static void tell_contrast(struct gp_study *study, const struct gp_contrast *c)
     gp_strings *out = &study->findings;
     gp_strings_add(out, "\"%s\" ", c->of->name);
     if (c->verdict == GP_VERDICT_OTHER_PASSES) {
-        gp_strings_extend(out, "has another number of passes in a step than \"%s\", so their step "
-                               "times say nothing. Give each run's samples in a step with "
-                               "--work-per-step.", c->baseline->name);
+        gp_strings_extend(out,
+                          "has another number of passes in a step than \"%s\", so their step "
+                          "times say nothing. Give each run's samples in a step with "
+                          "--work-per-step.",
+                          c->baseline->name);
         return;
     }
     gp_strings_extend(out, c->verdict <= GP_VERDICT_SLOWER ? "is " : "was ");
@@ -188,10 +195,11 @@ void gp_contrasts_tell(struct gp_study *study, const struct gp_contrast *all, si
         other_size |= gp_entry_size(c->of->runs.items[0]) != gp_entry_size(all->of->runs.items[0]);
     }
     if (single)
-        gp_strings_add(&study->findings,
-                       "One run cannot show how much reruns differ, so under %.0f%% is never called "
-                       "real. Reruns would tell more: give them the same --label.",
-                       100 * GP_RERUN_SHARE);
+        gp_strings_add(
+            &study->findings,
+            "One run cannot show how much reruns differ, so under %.0f%% is never called "
+            "real. Reruns would tell more: give them the same --label.",
+            100 * GP_RERUN_SHARE);
     if (other_size && isnan(all->of->work))
         gp_strings_add(&study->warnings,
                        "The runs differ in their ranks, so their steps may hold different work; "

@@ -102,3 +102,30 @@ def train(every, steps=4, start=0, late=None, first_step=1):
             trace.kernel("adam", met + 3, met + 4)
         start = met + 4
     return every
+
+
+def lockstep(every, work, steps=12, groups=None):
+    """`work(trace, step, start)` returns when it is done. Each list of groups then meets in turn."""
+    starts = [0] * len(every)
+    for step in range(steps):
+        now = [work(trace, step, starts[trace.rank]) for trace in every]
+        for members in groups or [range(len(every))]:
+            end = max(now[rank] for rank in members) + 1
+            for rank in members:
+                every[rank].collective(1000, now[rank], end, members=members)
+                now[rank] = end
+        for trace in every:
+            trace.range(f"ProfilerStep#{step}", starts[trace.rank], now[trace.rank])
+        starts = now
+    return every
+
+
+def planted(stall=lambda *_: 0, length=lambda *_: 10, extra=lambda *_: 0):
+    def work(trace, step, at):
+        at += stall(trace.rank, step)
+        trace.kernel("gemm", at, at := at + length(trace.rank, step))
+        if more := extra(trace.rank, step):
+            trace.kernel("evaluate", at, at := at + more)
+        return at
+
+    return work

@@ -51,18 +51,20 @@ def report(folder, *flags):
     return steady(folder, "--all", *flags)
 
 
-def steady(folder, *flags):
+def study(command, *arguments):
     def refuse(constant):
         raise AssertionError(f"{constant} is not JSON")
 
-    return json.loads(
-        run(GPUPROF, "report", folder, "--json", *flags).stdout, parse_constant=refuse
-    )
+    return json.loads(run(GPUPROF, command, *arguments, "--json").stdout, parse_constant=refuse)
 
 
-def text(folder, *flags):
+def steady(folder, *flags):
+    return study("report", folder, *flags)
+
+
+def text(folder, *flags, command="report"):
     """The text report, whose lines must fit, as one line."""
-    lines = run(GPUPROF, "report", folder, *flags).stdout.splitlines()
+    lines = run(GPUPROF, command, folder, *flags).stdout.splitlines()
     assert max(map(len, lines)) <= 100
     return " ".join(" ".join(lines).split())
 

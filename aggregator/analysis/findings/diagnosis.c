@@ -37,7 +37,8 @@ double gp_diagnosis_overall(const struct gp_diagnosis *d, const char *key)
 double gp_diagnosis_stake(const struct gp_diagnosis *d, struct gp_scenario scenario)
 {
     scenario.without_stragglers = true;
-    return (d->on_time - gp_replay_run(&d->profile->replay, &scenario)) * gp_diagnosis_overall(d, "span_ns");
+    return (d->on_time - gp_replay_run(&d->profile->replay, &scenario)) *
+           gp_diagnosis_overall(d, "span_ns");
 }
 
 static double per_step(const struct gp_diagnosis *d, double ns)

@@ -56,10 +56,10 @@ static void add_stalls(struct gp_diagnosis *d, const struct idleness *idle)
 {
     const char *advice = "See in the timeline what the host does then: loading data, logging, "
                          ".item() or other synchronising calls.";
-if (idle->next && idle->next->shape.link == GP_LINK_HOST_TO_DEVICE)
+    if (idle->next && idle->next->shape.link == GP_LINK_HOST_TO_DEVICE)
         advice = "The input may be late: try more loader workers, prefetching, or faster storage.";
-    gp_strings *out =
-        gp_diagnosis_add(d, (struct gp_finding){"host_stalls", stake_of(d, GP_SPENT_STALLED), .advice = advice});
+    gp_strings *out = gp_diagnosis_add(
+        d, (struct gp_finding){"host_stalls", stake_of(d, GP_SPENT_STALLED), .advice = advice});
     gp_strings_extend(out, "GPUs sat idle while the host stalled, for 1 ms or more at a time");
     if (idle->next) {
         gp_strings_extend(out, " and up to %s. %.0f%% of that was just before ",
@@ -104,8 +104,7 @@ static void add_copies(struct gp_diagnosis *d)
             ? "Look for needless clones and fills; with DDP, try gradient_as_bucket_view=True."
             : "Copy on a stream of its own, ahead of the compute that needs it.";
     gp_strings *out = gp_diagnosis_add(
-        d, (struct gp_finding){"copies", stake_of(d, GP_SPENT_COPYING),
-                               .advice = advice});
+        d, (struct gp_finding){"copies", stake_of(d, GP_SPENT_COPYING), .advice = advice});
     gp_strings_extend(out, "Copies ran with nothing beside them. The most time went to %s%s%s",
                       link ? "copying " : "memsets", link ? link : "",
                       pageable ? ", with pageable memory" : "");

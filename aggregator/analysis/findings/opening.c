@@ -105,8 +105,8 @@ static void tell_no_straggler(struct gp_report *report, const struct gp_profile 
                               const struct sums *s)
 {
     gp_strings *out = &report->findings;
-    if (profile->blame.stragglers.count || profile->blame.rotating_ranks.count || profile->blame.companions.count ||
-        profile->run->world_size < 2)
+    if (profile->blame.stragglers.count || profile->blame.rotating_ranks.count ||
+        profile->blame.companions.count || profile->run->world_size < 2)
         return;
     if (!s->meetings)
         gp_strings_add(out, "No collective was matched across ranks, so who was late is unknown.");

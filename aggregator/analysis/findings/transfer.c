@@ -26,11 +26,19 @@ static bool trains(const struct gp_diagnosis *d)
                             steps->by_source[steps->leader].confirmed);
 }
 
+static bool is_mostly_unmatched(const struct gp_diagnosis *d)
+{
+    return gp_diagnosis_overall(d, "exposed_unmatched_ns") >
+           or_zero(gp_diagnosis_overall(d, "exposed_transfer_ns"));
+}
+
 static const char *advise(const struct gp_diagnosis *d, double stake_ns, double tail_ns)
 {
-    if (isnan(gp_diagnosis_overall(d, "exposed_transfer_ns")))
-        return d->profile->run->imported ? "Give the traces of all ranks, to tell the two apart."
-                                         : "The warnings say why.";
+    const struct gp_run *run = d->profile->run;
+    if (is_mostly_unmatched(d))
+        return run->imported && (int64_t)run->sources.count < run->world_size
+                   ? "Give the traces of all ranks, to tell the two apart."
+                   : "The warnings say why.";
     if (!d->profile->peers.items[0]->is_gpu)
         return "Post non-blocking calls earlier, or send less.";
     if (gp_diagnosis_overall(d, "comm_ns") - or_zero(gp_diagnosis_overall(d, "exposed_wait_ns")) >
@@ -55,10 +63,12 @@ static void add_exposed(struct gp_diagnosis *d)
     gp_strings *out =
         gp_diagnosis_add(d, (struct gp_finding){"exposed_communication", stake_ns,
                                                 .advice = advise(d, stake_ns, tail_ns)});
-    if (isnan(transfer_ns)) {
-        gp_strings_extend(out, "No compute hid this communication. It was not matched across "
-                               "ranks, so it is not known how much was waiting and how much "
-                               "transfer.");
+    if (isnan(transfer_ns) || is_mostly_unmatched(d)) {
+        gp_strings_extend(out,
+                          "No compute hid this communication. %s not matched across "
+                          "ranks, so it is not known how much was waiting and how much "
+                          "transfer.",
+                          isnan(transfer_ns) ? "It was" : "Much of it was");
     } else {
         gp_strings_extend(out,
                           "Transfers were exposed. Of the communication that no compute hid (%s), "
@@ -96,9 +106,11 @@ static struct gp_map find_latencies(const struct gp_table *fits)
 {
     struct gp_map latencies = {0};
     for (size_t row = 0; row < fits->row_count; row++) {
-        uint64_t key = key_of(gp_table_borrow_cell(fits, row, "communicator")->text, gp_table_borrow_cell(fits, row, "op")->text);
+        uint64_t key = key_of(gp_table_borrow_cell(fits, row, "communicator")->text,
+                              gp_table_borrow_cell(fits, row, "op")->text);
         if (gp_table_number(fits, row, "too_small") == 1)
-            *(double *)gp_map_get(&latencies, &key, sizeof key, sizeof(double)) = gp_table_number(fits, row, "latency_ns");
+            *(double *)gp_map_get(&latencies, &key, sizeof key, sizeof(double)) =
+                gp_table_number(fits, row, "latency_ns");
     }
     return latencies;
 }
@@ -122,11 +134,11 @@ static void add_small_messages(struct gp_diagnosis *d)
     if (latency_ns <= 0)
         return;
     struct gp_map latencies = find_latencies(t);
-    double stake_ns = gp_diagnosis_stake(d, (struct gp_scenario){.latency_saved_ns = look_up_latency, .context = &latencies});
+    double stake_ns = gp_diagnosis_stake(
+        d, (struct gp_scenario){.latency_saved_ns = look_up_latency, .context = &latencies});
     gp_map_clear(&latencies);
     gp_strings *out = gp_diagnosis_add(
-        d, (struct gp_finding){"small_messages",
-                               stake_ns,
+        d, (struct gp_finding){"small_messages", stake_ns,
                                .advice = "Send fewer and larger ones: larger buckets, or several "
                                          "tensors in one call."});
     gp_strings_extend(out,
@@ -148,7 +160,8 @@ static void add_slowdown(struct gp_diagnosis *d)
 {
     const struct gp_table *t = &d->tables[GP_TABLE_KERNELS];
     double cost_ns = gp_diagnosis_overall(d, "overlap_cost_ns");
-    struct gp_scenario unhindered = {.savings[GP_SPENT_COMPUTING] = fmin(1, cost_ns / gp_diagnosis_overall(d, "compute_ns"))};
+    struct gp_scenario unhindered = {.savings[GP_SPENT_COMPUTING] =
+                                         fmin(1, cost_ns / gp_diagnosis_overall(d, "compute_ns"))};
     size_t worst = 0;
     if (!(cost_ns > 0))
         return;
@@ -171,8 +184,11 @@ static void add_slowdown(struct gp_diagnosis *d)
 static void add_host_transfers(struct gp_diagnosis *d)
 {
     double stake_ns = gp_diagnosis_stake(d, (struct gp_scenario){.transfer_saving = 1});
-    gp_strings_extend(gp_diagnosis_add(d, (struct gp_finding){"exposed_communication", stake_ns, .advice = "NCCL could move the data beside compute."}),
-                      "GPUs sat idle while their hosts communicated through MPI.");
+    gp_strings_extend(
+        gp_diagnosis_add(d,
+                         (struct gp_finding){"exposed_communication", stake_ns,
+                                             .advice = "NCCL could move the data beside compute."}),
+        "GPUs sat idle while their hosts communicated through MPI.");
 }
 
 void gp_diagnose_transfer(struct gp_diagnosis *d)

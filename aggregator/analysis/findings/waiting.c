@@ -131,7 +131,8 @@ static void add_straggler(struct gp_diagnosis *d, const struct gp_straggler *who
     tell_relays(out, profile);
     if (profile->blame.companions.count) {
         char *list = list_companions(&profile->blame);
-        gp_strings_extend(out, " The gain needs %s on time too, just ahead of it in every step.", list);
+        gp_strings_extend(out, " The gain needs %s on time too, just ahead of it in every step.",
+                          list);
         free(list);
     }
 }
@@ -142,9 +143,12 @@ static void add_group(struct gp_diagnosis *d, double stake_ns)
     const struct cause *cause = cause_of_companions(d->profile);
     char *list = list_companions(&d->profile->blame);
     gp_strings_extend(
-        gp_diagnosis_add(d, (struct gp_finding){"late_ranks", stake_ns, .always = true, .advice = cause->advice}),
-        "Together, %s held the others up, so none of them stands out. Rank %" PRId64 " came %s after the median: %s.",
-        list, first->source->rank, gp_diagnosis_amount(d, (double)first->lateness.behind_ns).text, cause->why);
+        gp_diagnosis_add(d, (struct gp_finding){"late_ranks", stake_ns, .always = true,
+                                                .advice = cause->advice}),
+        "Together, %s held the others up, so none of them stands out. Rank %" PRId64
+        " came %s after the median: %s.",
+        list, first->source->rank, gp_diagnosis_amount(d, (double)first->lateness.behind_ns).text,
+        cause->why);
     free(list);
 }
 
@@ -159,14 +163,17 @@ static void add_rotation(struct gp_diagnosis *d, double stake_ns)
                  "collection or a data loader that runs dry.";
     } else if (strcmp(blame->rotating_cause, "device") == 0) {
         why = "in which the same kernels ran longer on its GPU";
-        advice = "Look for throttling by power or heat, or for kernels whose time depends on the data.";
+        advice =
+            "Look for throttling by power or heat, or for kernels whose time depends on the data.";
     }
     gp_numbers ranks = {0};
     GP_EACH (rank, blame->rotating_ranks)
         GP_PUSH(ranks) = *rank;
     char *list = gp_text_ranks(&ranks);
-    gp_strings_extend(gp_diagnosis_add(d, (struct gp_finding){"rotating_straggler", stake_ns, .always = true, .advice = advice}),
-        "The straggler rotates among %s: each was late in some steps, %s.", list, why);
+    gp_strings_extend(gp_diagnosis_add(d, (struct gp_finding){"rotating_straggler", stake_ns,
+                                                              .always = true, .advice = advice}),
+                      "The straggler rotates among %s: each was late in some steps, %s.", list,
+                      why);
     free(list);
     free(ranks.items);
 }
@@ -195,8 +202,7 @@ static void add_rest(struct gp_diagnosis *d, double stake_ns)
     }
     gp_strings_extend(
         gp_diagnosis_add(d, (struct gp_finding){"waiting", stake_ns, .advice = advice}),
-        "%s at collectives, with no compute to hide it: %s.",
-        opening, why);
+        "%s at collectives, with no compute to hide it: %s.", opening, why);
 }
 
 /* Mending one of several may gain nothing, so they share the gain of mending all. */
@@ -207,9 +213,11 @@ static void add_stragglers(struct gp_diagnosis *d, double stake_ns)
     GP_EACH (who, blame->stragglers)
         certain_ns += (double)who->certain_ns;
     for (size_t i = 0; i < GP_MIN(blame->stragglers.count, MAX_STRAGGLERS_TOLD); i++)
-        add_straggler(d, &blame->stragglers.items[i], stake_ns * (double)blame->stragglers.items[i].certain_ns / certain_ns);
+        add_straggler(d, &blame->stragglers.items[i],
+                      stake_ns * (double)blame->stragglers.items[i].certain_ns / certain_ns);
     if (blame->stragglers.count > MAX_STRAGGLERS_TOLD)
-        gp_strings_extend(&d->evidence, " There are %zu stragglers in all.", blame->stragglers.count);
+        gp_strings_extend(&d->evidence, " There are %zu stragglers in all.",
+                          blame->stragglers.count);
 }
 
 void gp_diagnose_waiting(struct gp_diagnosis *d)

@@ -42,7 +42,8 @@ struct play {
     struct member *members;
 };
 
-static double place(const struct play *play, const struct player *player, const struct gp_mark *mark)
+static double place(const struct play *play, const struct player *player,
+                    const struct gp_mark *mark)
 {
     double at_ns = (double)(mark->at_ns - play->origin_ns) - player->pulled_ns;
     for (size_t i = 0; i < GP_SPENDINGS; i++)
@@ -64,8 +65,11 @@ static double end_of(const struct play *play, const struct player *player, int32
     if (fork->meeting != GP_NO_NODE) {
         const struct gp_meeting_kind *kind = kind_of(play, fork->meeting);
         const struct gathering *gathering = &play->gatherings[fork->meeting];
-        if (fork->transfer_ns >= 0 && gathering->arrived == (size_t)kind->ranks) {
-            from_ns = gathering->all_here_ns;
+        if (fork->transfer_ns >= 0) {
+            /* The last may come at the very moment of this one's end, and not have played yet. */
+            bool all_here = gathering->arrived == (size_t)kind->ranks;
+            from_ns =
+                all_here ? gathering->all_here_ns : from_ns + time_ns - (double)fork->transfer_ns;
             time_ns = (double)fork->transfer_ns;
         }
         if (scenario->latency_saved_ns)
@@ -77,7 +81,8 @@ static double end_of(const struct play *play, const struct player *player, int32
 /* It started this long after the later of the two things that it needed. */
 static double slack_of(const struct player *player, const struct gp_node *fork)
 {
-    int64_t free_ns = fork->before == GP_NO_NODE ? INT64_MIN : player->worker->nodes[fork->before].end_ns;
+    int64_t free_ns =
+        fork->before == GP_NO_NODE ? INT64_MIN : player->worker->nodes[fork->before].end_ns;
     return (double)(fork->start_ns - GP_MAX(fork->mark.at_ns, free_ns));
 }
 
@@ -137,8 +142,9 @@ static void gather(const struct play *play, struct gathering *gathering)
 static void play_fork(const struct play *play, struct player *player, int32_t index)
 {
     const struct gp_node *fork = &player->worker->nodes[index];
-    player->values[index] = fmax(place(play, player, &fork->mark), stream_free(play, player, fork)) +
-                            slack_of(player, fork);
+    player->values[index] =
+        fmax(place(play, player, &fork->mark), stream_free(play, player, fork)) +
+        slack_of(player, fork);
     if (fork->meeting == GP_NO_NODE)
         return;
     struct gathering *gathering = &play->gatherings[fork->meeting];
@@ -231,9 +237,11 @@ static void add_worker(struct gp_replay *replay, const struct gp_worker *worker,
     const struct gp_track *track = &worker->track;
     int32_t index = (int32_t)replay->workers.count;
     size_t first_value = replay->turns.count;
-    GP_PUSH(replay->workers) = (struct gp_replay_worker){track->nodes.items, first_value, is_peer, is_late};
+    GP_PUSH(replay->workers) =
+        (struct gp_replay_worker){track->nodes.items, first_value, is_peer, is_late};
     for (size_t i = 0; i < track->nodes.count; i++)
-        GP_PUSH(replay->turns) = (struct gp_replay_turn){track->nodes.items[i].start_ns, index, (int32_t)i};
+        GP_PUSH(replay->turns) =
+            (struct gp_replay_turn){track->nodes.items[i].start_ns, index, (int32_t)i};
 }
 
 void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profile)
@@ -249,7 +257,8 @@ void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profil
                 replay->spans = GP_MIN(replay->spans, worker->track.spans_done);
         }
     GP_EACH (worker, profile->peers)
-        replay->measured_ns += measure(&(*worker)->track, replay->spans) / (double)profile->peers.count;
+        replay->measured_ns +=
+            measure(&(*worker)->track, replay->spans) / (double)profile->peers.count;
     GP_SORT(replay->turns, compare_turns);
 }
 

@@ -19,8 +19,8 @@ void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns)
 
 static int32_t add(struct gp_track *track, enum gp_node_kind kind, int64_t start_ns, int64_t end_ns)
 {
-    GP_PUSH(track->nodes) =
-        (struct gp_node){track->done, start_ns, end_ns, -1, GP_NO_NODE, GP_NO_NODE, GP_NO_NODE, kind};
+    GP_PUSH(track->nodes) = (struct gp_node){track->done, start_ns,   end_ns,     -1,
+                                             GP_NO_NODE,  GP_NO_NODE, GP_NO_NODE, kind};
     return (int32_t)track->nodes.count - 1;
 }
 
@@ -54,7 +54,8 @@ static bool was_awaited(const struct gp_track *track, const struct gp_node *fork
     if (!next || !next->shape || track->done.at_ns <= fork->start_ns)
         return true;
     bool queued = next->launch_ns != GP_LAUNCH_UNKNOWN && next->launch_ns < track->done.at_ns;
-    return queued || (exposed_ns >= BLOCKING_NS && exposed_ns >= GP_MIN(at_ns - fork->end_ns, GP_STALL_NS));
+    return queued ||
+           (exposed_ns >= BLOCKING_NS && exposed_ns >= GP_MIN(at_ns - fork->end_ns, GP_STALL_NS));
 }
 
 /* Brings an idle main line up to this time. By a span's end, all that has ended was needed. */

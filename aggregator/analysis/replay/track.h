@@ -37,9 +37,9 @@ enum gp_node_kind {
 struct gp_node {
     struct gp_mark mark;
     int64_t start_ns, end_ns; /* a join ends when the main line went on */
-    int64_t transfer_ns;      /* a fork's, after its meeting's last arrival; -1 if it did not wait */
-    int32_t before;           /* a fork's predecessor on its stream; a join's first fork */
-    int32_t next_joined;      /* the next fork of its join */
+    int64_t transfer_ns; /* a fork's, after its meeting's last arrival; -1 if it did not wait */
+    int32_t before;      /* a fork's predecessor on its stream; a join's first fork */
+    int32_t next_joined; /* the next fork of its join */
     int32_t meeting;
     uint8_t kind;
 };
