@@ -12,6 +12,7 @@ void gp_definitions_free(struct gp_definitions *definitions)
 {
     free(definitions->packed.items);
     gp_strings_free(&definitions->notices);
+    gp_settings_free(&definitions->settings);
     gp_map_clear(&definitions->shapes);
 }
 
@@ -19,6 +20,7 @@ void gp_definitions_identify(struct gp_definitions *definitions, Gp__Identity *i
                              const gp_strings *notices)
 {
     gp_define_identity(&definitions->packed, identity);
+    gp_settings_add_own(&definitions->settings, &definitions->packed);
     GP_EACH (notice, *notices)
         GP_DEFINE(&definitions->packed, notices, gp_wire_text(*notice));
 }
@@ -29,6 +31,7 @@ union payload {
     char text[GP_RING_MAX_TEXT_BYTES];
     struct gp_ring_device device;
     struct gp_ring_communicator communicator;
+    struct gp_ring_version version;
 };
 
 static void add_device(struct gp_definitions *definitions, uint32_t index,
@@ -56,6 +59,17 @@ static void add_communicator(struct gp_definitions *definitions, uint32_t id,
     GP_DEFINE(&definitions->packed, communicators, &communicator);
 }
 
+static void add_variables(struct gp_definitions *definitions, const char *snapshot, size_t size)
+{
+    static const char notice[] = "the run's set-up is incomplete: the job has too many NCCL_* "
+                                 "variables, or changes them too often";
+    if (definitions->settings.full)
+        return;
+    gp_settings_add_variables(&definitions->settings, &definitions->packed, snapshot, size);
+    if (definitions->settings.full)
+        GP_DEFINE(&definitions->packed, notices, gp_wire_text(notice));
+}
+
 static void add(struct gp_definitions *definitions, const struct gp_ring_definition *head,
                 const union payload *payload)
 {
@@ -75,6 +89,14 @@ static void add(struct gp_definitions *definitions, const struct gp_ring_definit
         break;
     case GP_DEFINE_COMMUNICATOR:
         add_communicator(definitions, head->id, &payload->communicator);
+        break;
+    case GP_DEFINE_VARIABLES:
+        add_variables(definitions, payload->text, head->payload_bytes);
+        break;
+    case GP_DEFINE_VERSION:
+        if (head->payload_bytes == sizeof payload->version)
+            gp_settings_add_version(&definitions->settings, &definitions->packed, head->id,
+                                    &payload->version);
         break;
     default:
         break;

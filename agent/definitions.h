@@ -3,6 +3,7 @@
 #define GP_AGENT_DEFINITIONS_H
 
 #include "agent/ring.h"
+#include "agent/settings.h"
 #include "proto/gpuprof.pb-c.h"
 #include "proto/map.h"
 
@@ -10,6 +11,7 @@
 struct gp_definitions {
     gp_bytes packed;    /* a Definitions message; the caller empties it */
     gp_strings notices; /* copies of the tracer's, to show the user; likewise */
+    struct gp_settings settings;
     struct gp_map shapes;
     uint32_t last_shape;
 };

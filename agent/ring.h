@@ -25,12 +25,15 @@
 #define GP_RING_WAIT_VARIABLE "GPUPROF_TRACER_WAITS"
 #define GP_RING_PLUGIN_VARIABLE "GPUPROF_TRACER_NEXT_PLUGIN"
 
-#define GP_RING_MAGIC UINT64_C(0x3230676e69727067) /* changes with the layout */
+#define GP_RING_TRACER "libgpuprof-tracer.so"
+
+#define GP_RING_MAGIC UINT64_C(0x3330676e69727067) /* changes with the layout */
 
 enum {
     GP_RING_DEFINITION_LANE_BYTES = 4 << 20,
     GP_RING_MAX_TEXT_BYTES = 64 << 10,
-    GP_RING_CALL_UNWANTED = 1 << 30, /* a flag: between windows, a call is only counted */
+    GP_RING_MAX_VARIABLE_BYTES = 1024, /* of NAME=VALUE */
+    GP_RING_CALL_UNWANTED = 1 << 30,   /* a flag: between windows, a call is only counted */
 };
 
 /* Definitions have a lane to themselves, so that a flood of records cannot crowd them out. */
@@ -77,6 +80,15 @@ enum gp_definition_kind {
     GP_DEFINE_NOTICE,       /* text */
     GP_DEFINE_DEVICE,       /* struct gp_ring_device */
     GP_DEFINE_COMMUNICATOR, /* struct gp_ring_communicator */
+    GP_DEFINE_VARIABLES,    /* all that are set now, each as NAME=VALUE and a zero */
+    GP_DEFINE_VERSION,      /* struct gp_ring_version; the id is a gp_component */
+};
+
+enum gp_component {
+    GP_COMPONENT_DRIVER,
+    GP_COMPONENT_CUPTI,
+    GP_COMPONENT_NCCL,
+    GP_COMPONENT_MPI,
 };
 
 struct gp_ring_definition {
@@ -92,6 +104,24 @@ struct gp_ring_communicator {
     uint32_t library, size, rank, nodes; /* as in gpuprof.proto */
     char name[64];
 };
+
+/* As the library gives it: a number or a text. */
+struct gp_ring_version {
+    int64_t number;
+    char text[128];
+};
+
+/* These two take NAME=VALUE. */
+static inline bool gp_ring_is_named(const char *variable, const char *name)
+{
+    return strncmp(variable, name, strlen(name)) == 0 && variable[strlen(name)] == '=';
+}
+
+/* Any other may hold a secret, and runs are passed around. */
+static inline bool gp_ring_is_recorded(const char *variable)
+{
+    return strncmp(variable, "NCCL_", 5) == 0 || gp_ring_is_named(variable, "OMP_NUM_THREADS");
+}
 
 /* One end's view of a lane. It is private, so that stray writes to the ring cannot misdirect it. */
 struct gp_lane_view {

@@ -7,8 +7,6 @@
 #include "agent/ring.h"
 #include "proto/file.h"
 
-#define TRACER "libgpuprof-tracer.so"
-
 static void put_first(gp_strings *settings, const char *name, const char *value)
 {
     const char *before = getenv(name);
@@ -22,7 +20,7 @@ static void put_first(gp_strings *settings, const char *name, const char *value)
 static void displace(gp_strings *settings, gp_strings *notices, const char *name, const char *value)
 {
     const char *before = getenv(name);
-    if (before && *before && !strstr(before, TRACER))
+    if (before && *before && !strstr(before, GP_RING_TRACER))
         gp_strings_add(notices, "%s named %s, which is not loaded: gpuprof has taken its place",
                        name, before);
     gp_strings_add(settings, "%s=%s", name, value);
@@ -32,9 +30,9 @@ static void displace(gp_strings *settings, gp_strings *notices, const char *name
 static void chain_plugin(gp_strings *settings)
 {
     const char *before = getenv("NCCL_PROFILER_PLUGIN");
-    if (before && !strstr(before, TRACER))
+    if (before && !strstr(before, GP_RING_TRACER))
         gp_strings_add(settings, GP_RING_PLUGIN_VARIABLE "=%s", before);
-    gp_strings_add(settings, "NCCL_PROFILER_PLUGIN=" TRACER);
+    gp_strings_add(settings, "NCCL_PROFILER_PLUGIN=" GP_RING_TRACER);
 }
 
 /* The loader splits LD_PRELOAD at spaces and colons, and LD_LIBRARY_PATH at colons and semicolons.
@@ -44,7 +42,7 @@ static void preload(gp_strings *settings, gp_strings *notices, const char *folde
     if (!strpbrk(path, " :")) {
         put_first(settings, "LD_PRELOAD", path);
     } else if (!strpbrk(folder, ":;")) {
-        put_first(settings, "LD_PRELOAD", TRACER);
+        put_first(settings, "LD_PRELOAD", GP_RING_TRACER);
         put_first(settings, "LD_LIBRARY_PATH", folder);
     } else {
         gp_strings_add(notices, "MPI calls are not traced: the loader cannot take the path %s",
@@ -58,7 +56,7 @@ bool gp_environment_plan(const char *socket_name, int64_t ring_bytes, bool waits
                          gp_strings *settings, gp_strings *notices, struct gp_error *err)
 {
     char *folder = gp_file_beside_program("../" GP_PRIVATE_DIR);
-    char *path = gp_format("%s/" TRACER, folder);
+    char *path = gp_format("%s/" GP_RING_TRACER, folder);
     bool ok = access(path, R_OK) == 0 || gp_fail(err, "cannot read %s: %s", path, strerror(errno));
     if (ok) {
         gp_strings_add(settings, GP_RING_SOCKET_VARIABLE "=%s", socket_name);

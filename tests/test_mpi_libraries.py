@@ -40,6 +40,8 @@ def test_under_mpich_the_wrappers_stand_down_and_the_ranks_are_right(mpich_job, 
     result = report(folder)
     assert [row["rank"] for row in result["ranks"]] == [0, 1, 2, 3]
     assert result["collectives"] == [] and warned(result, "built for Open MPI")
+    release = run("mpiexec.hydra", "--version").stdout.split("Version:")[1].split()[0]
+    assert {"name": "MPI version", "value": f"MPICH {release}"} in result["setup"]
     for scenario in ["messages"], ["twins"], ["unmatched", 1, 1]:
         run(*hydra, AGENT, "--no-summary", mpich_job, *scenario)
 

@@ -4,6 +4,12 @@
 #include <string.h>
 #include <unistd.h>
 
+CUresult cuDriverGetVersion(int *driverVersion)
+{
+    *driverVersion = 13000;
+    return CUDA_SUCCESS;
+}
+
 CUresult cuDeviceGet(CUdevice *device, int ordinal)
 {
     *device = ordinal;

@@ -8,6 +8,7 @@
 
 #include "agent/tracer/cuda/cuda_tracer.h"
 #include "agent/tracer/gpu.h"
+#include "agent/tracer/setup.h"
 #include "proto/clock.h"
 
 #define TICK_NS (50 * GP_MS)
@@ -171,7 +172,10 @@ static void start_tending(void)
 
 static void start(void)
 {
-    if (!gp_tracer_attach() || !gp_cupti_load() || !gp_callbacks_subscribe())
+    if (!gp_tracer_attach())
+        return;
+    gp_setup_send_variables();
+    if (!gp_cupti_load() || !gp_callbacks_subscribe())
         return;
     state = RESTING;
     if (gp_tracer_wanted_until() != INT64_MAX)

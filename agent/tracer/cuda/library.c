@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "agent/tracer/cuda/cuda_tracer.h"
+#include "agent/tracer/setup.h"
 
 struct gp_cupti gp_cupti;
 
@@ -64,21 +65,29 @@ static void *open_unloaded(void)
     return library ? library : open_bundled();
 }
 
-static void *open_best(void)
+/* 0 if unknown. This one call needs no cuInit(), inside which we are. */
+static int ask_driver_version(void)
+{
+    int version = 0;
+    __typeof__(&cuDriverGetVersion) get_version = GP_DRIVER(cuDriverGetVersion);
+    return get_version && get_version(&version) == CUDA_SUCCESS ? version : 0;
+}
+
+static void *open_best(int driver_version)
 {
     void *library = open_in("", "", RTLD_NOLOAD);
     if (library)
         return library;
-    /* This one call needs no cuInit(), inside which we are. */
-    int version = 0;
-    __typeof__(&cuDriverGetVersion) get_version = GP_DRIVER(cuDriverGetVersion);
-    first_suitable = get_version && get_version(&version) == CUDA_SUCCESS && version < 13000;
+    first_suitable = driver_version && driver_version < 13000;
     return open_unloaded();
 }
 
 bool gp_cupti_load(void)
 {
-    void *library = open_best();
+    int driver_version = ask_driver_version();
+    if (driver_version)
+        gp_setup_send_version(GP_COMPONENT_DRIVER, driver_version, NULL);
+    void *library = open_best(driver_version);
     if (!library) {
         gp_tracer_notice("GPU work is not traced: found no %s; set CUDA_HOME, or add its folder to "
                          "LD_LIBRARY_PATH",
@@ -93,6 +102,9 @@ bool gp_cupti_load(void)
     GP_CUPTI_FUNCTIONS(LOAD)
     if (missing)
         gp_tracer_notice("GPU work is not traced: this CUPTI lacks %s", missing);
+    uint32_t version = 0;
+    if (gp_cupti.cuptiGetVersion && gp_cupti.cuptiGetVersion(&version) == CUPTI_SUCCESS)
+        gp_setup_send_version(GP_COMPONENT_CUPTI, version, NULL);
     return !missing;
 }
 

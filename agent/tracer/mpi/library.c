@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include "agent/tracer/mpi/wrappers.h"
+#include "agent/tracer/setup.h"
 
 struct gp_mpi gp_mpi;
 
@@ -81,6 +82,16 @@ static void *require(const char *name, bool *found_all)
     return symbol;
 }
 
+/* Every MPI answers this before MPI_Init(). The buffer suits any, whatever our mpi.h says. */
+static void send_version(void *library)
+{
+    int (*get_version)(char *, int *) = dlsym(library, "PMPI_Get_library_version");
+    char *text = get_version ? calloc(1 << 16, 1) : NULL;
+    if (text && get_version(text, &(int){0}) == MPI_SUCCESS)
+        gp_setup_send_version(GP_COMPONENT_MPI, 0, text);
+    free(text);
+}
+
 /* A process may hold two MPIs, so it is the one that will get the calls that must be Open MPI. */
 static bool is_open_mpi(void)
 {
@@ -89,8 +100,10 @@ static bool is_open_mpi(void)
     const char *path = init && dladdr(init, &owner) ? owner.dli_fname : NULL;
     void *library = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     bool is = library && dlsym(library, "ompi_mpi_comm_world");
-    if (library)
+    if (library) {
+        send_version(library);
         dlclose(library);
+    }
     dlerror();
     if (!is)
         gp_tracer_notice(
@@ -102,6 +115,7 @@ static bool is_open_mpi(void)
 
 bool gp_mpi_load(void)
 {
+    gp_setup_send_variables();
     if (!is_open_mpi())
         return false;
     bool found_all = true;

@@ -2,6 +2,7 @@
 #include "agent/tracer/gpu.h"
 #include "agent/tracer/nccl/chain.h"
 #include "agent/tracer/nccl/plans.h"
+#include "agent/tracer/setup.h"
 
 enum {
     MAX_COMMUNICATORS = 1 << 16,
@@ -162,7 +163,8 @@ static int finalize(void *index)
 }
 
 /* Always succeeds: NCCL's handling of a failure differs between releases. */
-static int init(int version, void **index, int *mask, const struct nccl_opening *opening)
+static int init(int version, void **index, int *mask, const struct nccl_opening *opening,
+                const void *caller)
 {
     static _Atomic uintptr_t opened;
     uintptr_t number = ++opened;
@@ -173,6 +175,7 @@ static int init(int version, void **index, int *mask, const struct nccl_opening 
         GP_NOTICE_ONCE("NCCL communicators after the first %zu are not traced", number - 1);
         return 0;
     }
+    gp_setup_send_nccl(caller);
     if (traced && version >= 4)
         define(&context->communicator, opening);
     context->chain = gp_chain_open(version, opening);
@@ -186,32 +189,37 @@ static int init(int version, void **index, int *mask, const struct nccl_opening 
     return 0;
 }
 
+#define CALLER __builtin_return_address(0)
+
 static int init_v2(void **index, int *mask)
 {
-    return init(2, index, mask, &(struct nccl_opening){0});
+    return init(2, index, mask, &(struct nccl_opening){0}, CALLER);
 }
 
 static int init_v3(void **index, int *mask)
 {
-    return init(3, index, mask, &(struct nccl_opening){0});
+    return init(3, index, mask, &(struct nccl_opening){0}, CALLER);
 }
 
 static int init_v4(void **index, int *mask, const char *name, uint64_t hash, int nodes, int size,
                    int rank, void *logger)
 {
-    return init(4, index, mask, &(struct nccl_opening){hash, name, nodes, size, rank, logger});
+    return init(4, index, mask, &(struct nccl_opening){hash, name, nodes, size, rank, logger},
+                CALLER);
 }
 
 static int init_v5(void **index, uint64_t hash, int *mask, const char *name, int nodes, int size,
                    int rank, void *logger)
 {
-    return init(5, index, mask, &(struct nccl_opening){hash, name, nodes, size, rank, logger});
+    return init(5, index, mask, &(struct nccl_opening){hash, name, nodes, size, rank, logger},
+                CALLER);
 }
 
 static int init_v6(void **index, uint64_t hash, int *mask, const char *name, int nodes, int size,
                    int rank, void *logger)
 {
-    return init(6, index, mask, &(struct nccl_opening){hash, name, nodes, size, rank, logger});
+    return init(6, index, mask, &(struct nccl_opening){hash, name, nodes, size, rank, logger},
+                CALLER);
 }
 
 #define PLUGIN(version, form)                                                                      \

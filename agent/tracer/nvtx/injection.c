@@ -5,6 +5,7 @@
 
 #include "agent/tracer/gpu.h"
 #include "agent/tracer/nvtx/ranges.h"
+#include "agent/tracer/setup.h"
 
 enum {
     TABLE_OF_CALLBACKS = 1,
@@ -92,10 +93,19 @@ static void domain_end(struct gp_label *domain, uint64_t id)
         gp_ranges_end(id);
 }
 
+/* An NCCL that is too old for the plugin shows itself only here. */
+static void meet_nccl(const void *caller)
+{
+    static atomic_bool met;
+    if (!met && gp_tracer_active() && !atomic_exchange(&met, true))
+        gp_setup_send_nccl(caller);
+}
+
 static int domain_push(struct gp_label *domain, const struct attributes *event)
 {
     if (!is_nccl(domain))
         return gp_ranges_push(domain, message(event, SCRATCH));
+    meet_nccl(__builtin_return_address(0));
     gp_gpu_follow_nccl();
     gp_gpu_enter_nccl();
     return 0;
