@@ -27,12 +27,14 @@ def test_the_tarball_carries_its_libraries(tmp_path, folder):
     prefix = tmp_path / "a place"
     prefix.mkdir()
     run("tar", "-xzf", *tmp_path.glob("*.tar.gz"), "-C", prefix, "--strip-components=1")
-    for program in (prefix / "bin").iterdir():
+    for program in prefix / "bin/gpuprof", prefix / "bin/gpuprof-agent":
         libraries = libraries_of(program)
         outside = {name for name, path in libraries.items() if not path.startswith(str(prefix))}
         assert "libzmq.so.5" in libraries
         assert outside <= {"libc.so.6", "libm.so.6", "libresolv.so.2", "libpthread.so.0"}
     assert libraries_of(prefix / "lib/gpuprof/libgpuprof-tracer.so").keys() == {"libc.so.6"}
+    assert "--ranks" in run(prefix / "bin/gpuprof-sweep", "--help").stdout
+    assert (prefix / "share/gpuprof/slurm/sweep.sbatch").exists()
     assert_profiles(prefix, folder)
 
 

@@ -1,5 +1,6 @@
 """A real Slurm of two nodes, each a network namespace, and the installed scripts for it."""
 
+import json
 import os
 import sys
 from contextlib import ExitStack
@@ -9,7 +10,18 @@ import pytest
 from seam.playing import needs_seam
 from support import packages
 from support.launching import GPU_JOB, assert_whole, runs
-from support.product import AGENT, BUILD, GPUPROF, JOB, counts, report, run, started, wait_until
+from support.product import (
+    AGENT,
+    BUILD,
+    GPUPROF,
+    JOB,
+    TRAIN_CPU,
+    counts,
+    report,
+    run,
+    started,
+    wait_until,
+)
 
 CONFIGURATION = """
 ClusterName=test
@@ -104,6 +116,22 @@ def test_the_script_for_tasks_profiles_an_mpi_job(submit, monkeypatch):
     assert (result["label"], result["hosts"], result["complete"]) == ("batch", 2, True)
     assert counts(result) == {("allreduce", 4, 4000): 20}
     assert submit(flags, "tasks.sbatch", "false")[0] == "FAILED"
+
+
+def test_a_sweep_runs_its_steps_on_as_few_nodes_as_they_need(submit, tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_MPI_TYPE", "pmix")
+    monkeypatch.setenv("OMPI_MCA_btl", "self,tcp")
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
+    monkeypatch.setenv("PATH", os.environ["PATH"].replace(f"{tmp_path}/prefix/bin:", ""))
+    sweep = "--ranks=1,2,4", "--replicates=1", "--weak", "--env=NCCL_ALGO=Ring, Tree"
+    job = TRAIN_CPU, "--steps=10", "--width=64"
+    state, said = submit(["--nodes=2", "--ntasks-per-node=2"], "sweep.sbatch", *sweep, *job)
+    assert state == "COMPLETED" and "weak scaling from 1 rank to 4 ranks" in said, said
+    (out,) = Path().glob("gpuprof-sweep-*")
+    sizes = json.loads((out / "report.json").read_text())["configurations"]
+    assert [(row["world_size"], row["hosts"]) for row in sizes] == [(1, 1), (2, 1), (4, 2)]
+    assert {"name": "NCCL_ALGO", "value": "Ring, Tree"} in report(out / "runs/ranks-4-1")["setup"]
+    assert not [log for log in out.glob("logs/*") if "srun: " in log.read_text()]
 
 
 @needs_seam

@@ -32,8 +32,8 @@ def limited(seconds, *command):
     return ["timeout", "-k", "5", str(seconds), *map(str, command)]
 
 
-def call(*command):
-    words = limited(JOB_SECONDS, *command)
+def call(*command, seconds=JOB_SECONDS):
+    words = limited(seconds, *command)
     done = subprocess.run(
         words, env=ENVIRONMENT, capture_output=True, text=True, errors="replace", check=False
     )
@@ -76,6 +76,7 @@ class Package:
         call("tar", "-xzf", tarball, "-C", self.prefix, "--strip-components=1")
         self.agent = self.prefix / "bin/gpuprof-agent"
         self.gpuprof = self.prefix / "bin/gpuprof"
+        self.sweep = self.prefix / "bin/gpuprof-sweep"
         self.examples = self.prefix / "lib/gpuprof/examples"
 
     def text(self, run):
