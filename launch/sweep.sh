@@ -268,7 +268,7 @@ run_once() {
     fi
     failures+=("$name failed and is left out: $cause; see $log")
     say "${failures[-1]}"
-    tail -n +2 -- "$log" | tail -n 10 | sed 's/^/    /' >&2
+    sed -e 1d -e '/^-*$/d' -e 's/^/    /' -- "$log" | tail -n 20 >&2 # mpirun's notes take half
 }
 
 stop() {
@@ -297,13 +297,14 @@ list_covered() {
     covered=("${covered[@]}")
 }
 
-write_reports() {
-    local study=("$gpuprof" "$analysis" "${scaling[@]}" "${finished[@]}")
-    "${study[@]}" >"$out/report.txt" && "${study[@]}" --json >"$out/report.json" || return
-    ((${#failures[@]} == 0)) || printf '\n%s' "${failures[@]}" $'\n' >>"$out/report.txt"
-    cat -- "$out/report.txt"
-    [[ $("$gpuprof" "$analysis" --help) != *--html* ]] || "${study[@]}" --html "$out/report.html"
-}
+# From inside the folder, so that the paths in the reports stay right when it is moved.
+write_reports() (
+    study=("$(readlink -f -- "$gpuprof")" "$analysis" "${scaling[@]}" "${finished[@]#"$out/"}")
+    cd -- "$out" && "${study[@]}" >report.txt && "${study[@]}" --json >report.json || exit
+    ((${#failures[@]} == 0)) || printf '%s\n' '' "${failures[@]}" >>report.txt
+    cat report.txt
+    [[ $("${study[@]:0:2}" --help) != *--html* ]] || "${study[@]}" --html report.html
+)
 
 report() {
     list_covered

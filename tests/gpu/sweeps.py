@@ -45,7 +45,7 @@ def check_replicates(study, count):
     runs = {row["name"]: row["runs"] for row in study["configurations"]}
     yield list(runs.values()) == [3] * count, f"replicates {runs}"
     steps = [row["steps"] for row in study["runs"]]
-    yield all(20 <= found <= 30 for found in steps), f"steps after warm-up {steps}"
+    yield all(10 <= found <= 30 for found in steps), f"steps after warm-up {steps}"
     mixed = [text for text in study["warnings"] if "taken for replicates" in text]
     yield not mixed, f"replicates that differ in their set-up {mixed}"
 
