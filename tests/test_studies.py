@@ -196,14 +196,15 @@ def test_strong_scaling_is_told_by_the_work_or_the_compute(make):
 
 def test_load_balance_is_a_factor(tmp_path, make):
     every = simulated.ranks(2)
-    for rank, at in itertools.product(every, range(0, 160, 16)):
+    for rank, at in itertools.product(every, range(0, 200, 20)):
         done = at + 8 + 8 * rank.rank
         rank.launching(at).kernel("gemm", at, done)
-        rank.collective("allreduce", 8, done, at + 16)
-        rank.range("step", at, at + 16)
+        rank.collective("allreduce", 8, done, at + 20)
+        rank.range("step", at, at + 20)
     uneven = simulated.write(tmp_path / "uneven", every)
     row = study("scaling", make(11, [], size=1), uneven, "--weak")["configurations"][1]
-    assert list(row["lost"].values()) == pytest.approx([25, 0, 0, 0])
+    assert list(row["factors"].values()) == pytest.approx([0.75, 1, 0.8, 1])
+    assert row["lost"]["load_balance_pct"] + row["lost"]["transfer_pct"] == pytest.approx(40)
 
 
 @pytest.mark.parametrize(
