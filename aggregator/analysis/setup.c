@@ -100,6 +100,8 @@ static void add_traffic(struct gp_table *t, const struct gp_profile *profile)
          totals = gp_map_next(totals)) {
         const struct gp_meeting_kind *kind = &totals->kind;
         double count = (double)totals->transfers_ns.count;
+        if (kind->ranks < 2)
+            continue;
         bytes += count * (double)kind->bytes * (double)kind->ranks / (double)profile->peers.count;
         if ((kind->op != GP_OP_ALLREDUCE && kind->op != GP_OP_REDUCESCATTER) || 2 * count < steps)
             continue;

@@ -1,5 +1,10 @@
 #include "aggregator/analysis/worker.h"
 
+/* A wait counts whole or not at all, so the edges of what is covered leave such a part over. */
+enum {
+    CRUMB = 1000
+};
+
 static struct gp_breakdown break_down(const struct gp_layer_times *times, int64_t span_ns)
 {
     const unsigned compute = GP_LAYER_COMPUTE, comm = GP_LAYER_COMMUNICATION;
@@ -100,6 +105,8 @@ struct gp_breakdown gp_worker_breakdown(const struct gp_worker *worker)
     b.exposed_transfer_ns = GP_MIN(b.transferring_ns - b.hidden_transfer_ns, b.exposed_comm_ns);
     b.exposed_wait_ns =
         GP_MIN(worker->lateness.exposed_wait_ns, b.exposed_comm_ns - b.exposed_transfer_ns);
+    if (b.exposed_comm_ns - b.exposed_transfer_ns - b.exposed_wait_ns < b.exposed_comm_ns / CRUMB)
+        b.exposed_wait_ns = b.exposed_comm_ns - b.exposed_transfer_ns;
     b.exposed_unmatched_ns = b.exposed_comm_ns - b.exposed_transfer_ns - b.exposed_wait_ns;
     b.gaps_ns = GP_MIN(worker->gaps_ns, b.idle_ns);
     b.stalls_ns = b.idle_ns - b.gaps_ns;

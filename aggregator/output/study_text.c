@@ -8,6 +8,7 @@ enum {
     MAX_ROWS = 64,
     MOVERS_EACH = 4, /* for a configuration */
     MAX_MOVERS = 24,
+    LONG_VALUE_BYTES = 32,
 };
 
 static const struct gp_grid ranking_grid = {
@@ -103,20 +104,51 @@ static void print_movers(FILE *out, const struct gp_grid *grid, const struct gp_
     gp_table_free(&first);
 }
 
-/* A command line may differ only at its end, so values are not cut short. */
-static void print_setup(FILE *out, const struct gp_table *t)
+/* How many bytes of whole words all the values of these rows begin with, if that is many. */
+static size_t shared_words(const struct gp_table *t, size_t first, size_t past)
 {
-    const char *setting = "";
-    if (t->row_count)
-        fputs("\nWhat differs in the set-up\n", out);
-    for (size_t row = 0; row < t->row_count; row++) {
+    const char *model = text_at(t, first, "value");
+    size_t shared = model ? strlen(model) : 0;
+    for (size_t row = first; row < past; row++) {
         const char *value = text_at(t, row, "value");
-        if (strcmp(text_at(t, row, "setting"), setting) != 0)
-            gp_grid_print_paragraph(out, "", setting = text_at(t, row, "setting"));
-        char *line =
-            gp_format("%s: %s", text_at(t, row, "configuration"), value ? value : "(none)");
-        gp_grid_print_paragraph(out, "  ", line);
-        free(line);
+        size_t same = 0;
+        while (value && same < shared && value[same] == model[same])
+            same++;
+        shared = same;
+    }
+    while (shared && model[shared] != ' ')
+        shared--;
+    return shared > LONG_VALUE_BYTES ? shared : 0;
+}
+
+static bool only_names(const struct gp_table *t, size_t first, size_t past)
+{
+    for (size_t row = first; row < past; row++) {
+        const char *value = text_at(t, row, "value"), *name = text_at(t, row, "configuration");
+        if (!value || strncmp(value, name, strlen(value)) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* A command line may differ only at its end, so it is the beginning that is left out. */
+static void print_setup(FILE *out, const struct gp_table *t, size_t configurations)
+{
+    const char *title = "\nWhat differs in the set-up\n";
+    for (size_t first = 0; first < t->row_count; first += configurations) {
+        size_t past = first + configurations, shared = shared_words(t, first, past);
+        if (only_names(t, first, past))
+            continue;
+        fputs(title, out);
+        title = "";
+        gp_grid_print_paragraph(out, "", text_at(t, first, "setting"));
+        for (size_t row = first; row < past; row++) {
+            const char *value = text_at(t, row, "value");
+            char *line = gp_format("%s: %s%s", text_at(t, row, "configuration"),
+                                   shared ? "..." : "", value ? value + shared : "(none)");
+            gp_grid_print_paragraph(out, "  ", line);
+            free(line);
+        }
     }
 }
 
@@ -139,7 +171,7 @@ void gp_output_study_text(FILE *out, const struct gp_study *study)
     }
     print_movers(out, &collective_grid, &study->tables[GP_STUDY_COLLECTIVES]);
     print_movers(out, &kernel_grid, &study->tables[GP_STUDY_KERNELS]);
-    print_setup(out, &study->tables[GP_STUDY_SETUP]);
+    print_setup(out, &study->tables[GP_STUDY_SETUP], configurations->row_count);
 }
 
 void gp_output_whatif_text(FILE *out, const struct gp_whatif *whatif)
