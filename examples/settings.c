@@ -16,7 +16,8 @@ static void print_help(const char *program, const struct settings *defaults)
            "  --bucket-mib X   gradients in one allreduce (default: %g)\n"
            "  --no-overlap     reduce after the backward pass, not during it\n"
            "  --slow-rank R    this rank stalls before each step, as on a slow disk\n"
-           "  --slow-ms N      for this long (default: %d)\n",
+           "  --slow-ms N      for this long (default: %d)\n"
+           "  --slow-every N   but only in every Nth step\n",
            program, defaults->steps, defaults->layers, defaults->width, defaults->batch,
            defaults->bucket_mib, defaults->slow_ms);
 }
@@ -53,6 +54,8 @@ static bool take(struct settings *settings, int code, int ranks)
         return read_whole(&settings->slow_rank, 0, ranks - 1);
     case 'm':
         return read_whole(&settings->slow_ms, 0, 3600000);
+    case 'e':
+        return read_whole(&settings->slow_every, 1, 1000000000);
     default:
         return settings->no_overlap = true;
     }
@@ -69,6 +72,7 @@ int settings_parse(struct settings *settings, int argc, char **argv, int ranks, 
         {"no-overlap", no_argument, NULL, 'n'},
         {"slow-rank", required_argument, NULL, 'r'},
         {"slow-ms", required_argument, NULL, 'm'},
+        {"slow-every", required_argument, NULL, 'e'},
         {"help", no_argument, NULL, 'h'},
         {0},
     };

@@ -9,7 +9,7 @@ struct settings {
     int batch; /* for each rank */
     double bucket_mib;
     bool no_overlap;
-    int slow_rank, slow_ms;
+    int slow_rank, slow_ms, slow_every;
 };
 
 /* Changes the defaults in *settings. Returns -1 to go on, or else the status to exit with. Only a

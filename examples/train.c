@@ -75,9 +75,10 @@ static void build(struct trainer *t)
     t->random += (uint64_t)t->rank * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static void load_batch(struct trainer *t)
+static void load_batch(struct trainer *t, int number)
 {
-    int slow_ms = t->rank == t->settings.slow_rank ? t->settings.slow_ms : 0;
+    bool due = !t->settings.slow_every || number % t->settings.slow_every == 0;
+    int slow_ms = due && t->rank == t->settings.slow_rank ? t->settings.slow_ms : 0;
     if (slow_ms)
         nanosleep(&(struct timespec){slow_ms / 1000, slow_ms % 1000 * 1000000L}, NULL);
     size_t width = (size_t)t->settings.width;
@@ -145,9 +146,9 @@ static float learning_rate(const struct trainer *t)
 }
 
 /* Returns this rank's mean squared error. */
-static double step(struct trainer *t)
+static double step(struct trainer *t, int number)
 {
-    load_batch(t);
+    load_batch(t, number);
     forward(t);
     backward(t);
     backend_update(t->weights, t->gradients, learning_rate(t) / (float)t->ranks,
@@ -165,7 +166,7 @@ static void train(struct trainer *t)
     MPI_Barrier(MPI_COMM_WORLD);
     double began = MPI_Wtime();
     for (int i = 1; i <= steps; i++) {
-        double loss = step(t), total = 0;
+        double loss = step(t, i), total = 0;
         if (i != 1 && i != steps && i % period)
             continue;
         MPI_Reduce(&loss, &total, 1, MPI_DOUBLE, MPI_SUM, 0, MPI_COMM_WORLD);

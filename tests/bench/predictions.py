@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
-"""Holds `gpuprof whatif` and `gpuprof compare` against real reruns of the CPU example.
+"""Holds `gpuprof whatif` or `gpuprof compare` against real reruns of an example trainer.
 
-Needs two idle cores. The runs are interleaved, so that a machine that drifts affects all alike.
+Needs an idle machine. The runs are interleaved, so that a machine that drifts affects all alike.
 """
 
 import argparse
@@ -12,60 +12,74 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-MPIRUN = ["mpirun", "--allow-run-as-root", "-np", "2"]
-
 
 class Bench:
-    def __init__(self, build, scratch, flags):
-        self.build, self.scratch, self.flags = build, scratch, flags
-        self.numbers = itertools.count()
+    def __init__(self, options, scratch):
+        self.options, self.scratch, self.numbers = options, scratch, itertools.count()
+        self.usual_ms = self.step_ms(self.record())
 
     def record(self, *flags):
         run = self.scratch / str(next(self.numbers))
-        agent = [self.build / "bin/gpuprof-agent", "--no-summary", "-o", run]
-        job = [*MPIRUN, *agent, self.build / "examples/train_cpu", *self.flags, *flags]
+        launcher = ["mpirun", "--allow-run-as-root", "-np", str(self.options.ranks)]
+        agent = [self.options.bin / "gpuprof-agent", "--no-summary", "-o", run]
+        job = [*launcher, *agent, *self.options.trainer, *flags]
         subprocess.run(job, check=True, capture_output=True, timeout=120)
         return run
 
+    def stall(self, share):
+        return f"--slow-rank={self.options.ranks - 1}", f"--slow-ms={round(share * self.usual_ms)}"
+
+    def interleave(self, *variants):
+        rounds = [[self.record(*flags) for flags in variants] for _ in range(self.options.rounds)]
+        return zip(*rounds, strict=True)
+
     def ask(self, *arguments):
-        command = [self.build / "bin/gpuprof", *arguments, "--json"]
+        command = [self.options.bin / "gpuprof", *arguments, "--json"]
         return json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
 
     def step_ms(self, run):
         return self.ask("report", run)["steps"]["mean_ns"] / 1e6
 
-    def differ(self, a, b):
-        return bool(self.ask("compare", a, b)["runs"][1]["significant"])
+    def count_different(self, pairs):
+        found = [bool(self.ask("compare", *pair)["runs"][1]["significant"]) for pair in pairs]
+        return f"{sum(found)} of {len(found)} pairs called different"
 
 
 def spelled(values):
     return f"{median(values):.2f} ms [{min(values):.2f}, {max(values):.2f}]"
 
 
+def whatif(bench):
+    plain, slow = bench.interleave([], bench.stall(1))
+    answers = [bench.ask("whatif", run, "--without-stragglers") for run in slow]
+    predicted = [one["predicted_step_ns"] / 1e6 for one in answers]
+    measured = list(map(bench.step_ms, plain))
+    print(f"with a slow rank: {spelled(list(map(bench.step_ms, slow)))}")
+    print(f"predicted without it: {spelled(predicted)}")
+    print(f"run without it: {spelled(measured)}")
+    print(f"error of the median: {100 * (median(predicted) / median(measured) - 1):+.1f}%")
+
+
+def compare(bench):
+    changes = bench.stall(0.1), (*bench.stall(3), "--slow-every=20")
+    plain, *changed = bench.interleave([], *changes)
+    different = bench.count_different(itertools.combinations(plain, 2))
+    print(f"reruns: {spelled(list(map(bench.step_ms, plain)))}; {different}")
+    for flags, runs in zip(changes, changed, strict=True):
+        different = bench.count_different(itertools.product(plain, runs))
+        print(f"{' '.join(flags)}: {spelled(list(map(bench.step_ms, runs)))}; {different}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("build", type=Path)
+    parser.add_argument("--ranks", type=int, default=2)
     parser.add_argument("--rounds", type=int, default=10)
-    parser.add_argument("--steps", type=int, default=100)
+    parser.add_argument("check", choices=["whatif", "compare"])
+    parser.add_argument("bin", type=Path, help="the folder of gpuprof and gpuprof-agent")
+    parser.add_argument("trainer", nargs=argparse.REMAINDER, help="train or train_cpu, with flags")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(options.build, Path(scratch), [f"--steps={options.steps}"])
-        usual_ms = bench.step_ms(bench.record())
-        stalls = [], *(["--slow-rank=1", f"--slow-ms={round(usual_ms * n)}"] for n in (0.1, 1))
-        rounds = [[bench.record(*flags) for flags in stalls] for _ in range(options.rounds)]
-        plain, slower, slow = zip(*rounds, strict=True)
-        measured = [bench.step_ms(run) for run in plain]
-        answers = [bench.ask("whatif", run, "--without-stragglers") for run in slow]
-        predicted = [one["predicted_step_ns"] / 1e6 for one in answers]
-        print(f"with a slow rank: {spelled([bench.step_ms(run) for run in slow])}")
-        print(f"predicted without it: {spelled(predicted)}")
-        print(f"run without it: {spelled(measured)}")
-        print(f"error of the median: {100 * (median(predicted) / median(measured) - 1):+.1f}%")
-        pairs = [bench.differ(a, b) for a, b in itertools.combinations(plain, 2)]
-        found = [bench.differ(a, b) for a, b in zip(plain, slower, strict=True)]
-        print(f"pairs of reruns called different: {sum(pairs)} of {len(pairs)}")
-        print(f"with {stalls[1][1]}: {spelled([bench.step_ms(run) for run in slower])}")
-        print(f"called different from the run before: {sum(found)} of {len(found)}")
+        {"whatif": whatif, "compare": compare}[options.check](Bench(options, Path(scratch)))
 
 
 if __name__ == "__main__":
