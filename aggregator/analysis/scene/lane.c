@@ -1,0 +1,161 @@
+#include "aggregator/analysis/scene/lane.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "aggregator/analysis/meeting.h"
+
+/* A collective that is still not whole after so many later ones is drawn as unmatched. */
+#define PATIENCE ((size_t)128)
+
+double gp_step_cell_mean(const struct gp_step_cell *cell, enum gp_figure figure)
+{
+    bool unmatched = figure >= GP_FIGURE_WAIT && !cell->meetings && cell->ns[GP_FIGURE_COMM];
+    return cell->steps && !unmatched ? (double)cell->ns[figure] / (double)cell->steps : NAN;
+}
+
+static void paint(struct gp_lane *lane, enum gp_state state, int64_t start_ns, int64_t end_ns)
+{
+    GP_EACH (strip, lane->strips) {
+        int64_t now_ns = GP_MAX(start_ns - strip->start_ns, 0);
+        int64_t until_ns =
+            GP_MIN(end_ns - strip->start_ns, strip->bin_ns * (int64_t)strip->bin_count);
+        while (now_ns < until_ns) {
+            int64_t bin = now_ns / strip->bin_ns;
+            int64_t next_ns = GP_MIN(until_ns, (bin + 1) * strip->bin_ns);
+            lane->bins[strip->first_bin + (size_t)bin].ns[state] += next_ns - now_ns;
+            now_ns = next_ns;
+        }
+    }
+}
+
+static void drop_first(gp_intervals *set, size_t count)
+{
+    set->count -= count;
+    if (count)
+        memmove(set->items, set->items + count, set->count * sizeof *set->items);
+}
+
+static void paint_undecided(struct gp_lane *lane, struct gp_interval part)
+{
+    const gp_intervals *waits = &lane->waits;
+    int64_t now_ns = part.start_ns;
+    for (size_t i = gp_intervals_seek(waits, now_ns);
+         i < waits->count && waits->items[i].start_ns < part.end_ns; i++) {
+        int64_t from_ns = GP_MAX(now_ns, waits->items[i].start_ns);
+        paint(lane, GP_STATE_UNMATCHED, now_ns, from_ns);
+        now_ns = GP_MIN(part.end_ns, waits->items[i].end_ns);
+        paint(lane, GP_STATE_WAIT, from_ns, now_ns);
+    }
+    paint(lane, GP_STATE_UNMATCHED, now_ns, part.end_ns);
+}
+
+/* Paints the oldest so many. */
+static void decide(struct gp_lane *lane, size_t count)
+{
+    if (!count)
+        return;
+    gp_intervals_unite(&lane->waits);
+    for (size_t i = 0; i < count; i++)
+        paint_undecided(lane, lane->undecided.items[i]);
+    drop_first(&lane->waits,
+               gp_intervals_seek(&lane->waits, lane->undecided.items[count - 1].end_ns));
+    drop_first(&lane->undecided, count);
+}
+
+static void add_to_strips(struct gp_lane *lane, unsigned layers, int64_t start_ns, int64_t end_ns)
+{
+    if (layers & (GP_LAYER_COMPUTE | GP_LAYER_MEMORY))
+        paint(lane, layers & GP_LAYER_COMPUTE ? GP_STATE_COMPUTE : GP_STATE_COPY, start_ns, end_ns);
+    if (layers & GP_LAYER_TRANSFER)
+        paint(lane, GP_STATE_TRANSFER, start_ns, end_ns);
+    else if (layers & GP_LAYER_COMMUNICATION)
+        gp_intervals_append(&lane->undecided, (struct gp_interval){start_ns, end_ns});
+    if (lane->undecided.count == 2 * PATIENCE)
+        decide(lane, PATIENCE);
+}
+
+static void close_step(struct gp_lane *lane)
+{
+    const unsigned compute = GP_LAYER_COMPUTE, comm = GP_LAYER_COMMUNICATION;
+    const struct gp_layer_times *times = &lane->in_step;
+    _Atomic int64_t *ns = lane->cells[lane->step++ / lane->steps_per_cell].ns;
+    int64_t compute_ns = gp_layer_times_sum(times, compute, 0);
+    int64_t comm_ns = gp_layer_times_sum(times, comm, compute);
+    int64_t memory_ns = gp_layer_times_sum(times, GP_LAYER_MEMORY, compute | comm);
+    ns[GP_FIGURE_COMPUTE] += compute_ns;
+    ns[GP_FIGURE_COMM] += gp_layer_times_sum(times, comm, 0);
+    ns[GP_FIGURE_EXPOSED_COMM] += comm_ns;
+    ns[GP_FIGURE_EXPOSED_MEMORY] += memory_ns;
+    ns[GP_FIGURE_IDLE] -= compute_ns + comm_ns + memory_ns;
+    lane->in_step = (struct gp_layer_times){0};
+}
+
+void gp_lane_add(struct gp_lane *lane, unsigned layers, int64_t start_ns, int64_t end_ns)
+{
+    if (lane->strips.count)
+        add_to_strips(lane, layers, start_ns, end_ns);
+    for (; lane->step < lane->steps.count; close_step(lane)) {
+        struct gp_interval step = lane->steps.items[lane->step];
+        int64_t shared_ns = GP_MIN(end_ns, step.end_ns) - GP_MAX(start_ns, step.start_ns);
+        lane->in_step.ns[layers] += GP_MAX(shared_ns, 0);
+        if (end_ns <= step.end_ns)
+            break;
+    }
+}
+
+/* That of the step in which the member arrived, or NULL. */
+static struct gp_step_cell *cell_of(const struct gp_ledger *ledger, const struct gp_arrival *member)
+{
+    const struct gp_lane *lane = member->worker->sweep.lane;
+    const struct gp_interval *step = gp_intervals_find(&lane->steps, member->start_ns);
+    return step && gp_ledger_counts(ledger, member)
+               ? &lane->cells[(size_t)(step - lane->steps.items) / lane->steps_per_cell]
+               : NULL;
+}
+
+void gp_lanes_meet(const struct gp_ledger *ledger, const struct gp_meeting *meeting,
+                   const struct gp_arrival *last)
+{
+    int64_t waits_ns = 0;
+    GP_EACH_MEMBER (member, meeting) {
+        struct gp_lane *lane = member->worker->sweep.lane;
+        struct gp_interval wait = {member->start_ns, GP_MIN(member->end_ns, last->start_ns)};
+        waits_ns += wait.end_ns - wait.start_ns;
+        if (lane->strips.count && member->in_breakdown && wait.end_ns > wait.start_ns)
+            GP_PUSH(lane->waits) = wait;
+        struct gp_step_cell *cell = cell_of(ledger, member);
+        if (!cell)
+            continue;
+        cell->meetings++;
+        cell->ns[GP_FIGURE_WAIT] += wait.end_ns - wait.start_ns;
+        cell->ns[GP_FIGURE_TRANSFER] += member->end_ns - wait.end_ns;
+    }
+    struct gp_step_cell *cell = cell_of(ledger, last);
+    if (cell && meeting->kind.ranks > 1)
+        cell->ns[GP_FIGURE_CAUSED_WAIT] += waits_ns / (meeting->kind.ranks - 1);
+}
+
+void gp_lane_finish(struct gp_lane *lane, struct gp_interval lived)
+{
+    lane->lived = lived;
+    decide(lane, lane->undecided.count);
+    if (lane->step < lane->steps.count)
+        close_step(lane);
+    for (size_t i = 0; i < lane->steps.count; i++) {
+        struct gp_interval step = lane->steps.items[i];
+        struct gp_step_cell *cell = &lane->cells[i / lane->steps_per_cell];
+        int64_t span_ns = GP_MIN(step.end_ns, lived.end_ns) - GP_MAX(step.start_ns, lived.start_ns);
+        if (span_ns <= 0)
+            continue;
+        cell->steps++;
+        cell->ns[GP_FIGURE_TIME] += step.end_ns - step.start_ns;
+        cell->ns[GP_FIGURE_IDLE] += span_ns;
+    }
+}
+
+void gp_lane_free(struct gp_lane *lane)
+{
+    free(lane->undecided.items);
+    free(lane->waits.items);
+}
