@@ -18,6 +18,7 @@ add_library(gp_aggregator STATIC
     analysis/findings/coverage.c analysis/findings/diagnosis.c analysis/findings/idle.c
     analysis/findings/opening.c analysis/findings/transfer.c analysis/findings/waiting.c
     analysis/replay/replay.c analysis/replay/track.c
+    analysis/scene/lane.c analysis/scene/scene.c analysis/scene/strips.c
     study/compare.c study/entries.c study/estimate.c study/movers.c study/scaling.c study/study.c
     study/verdicts.c)
 target_link_libraries(gp_aggregator

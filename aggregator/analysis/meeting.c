@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "aggregator/analysis/lateness.h"
+#include "aggregator/analysis/scene/lane.h"
 #include "proto/clock.h"
 #include "proto/terms.h"
 
@@ -140,6 +141,8 @@ void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting
         if (member->in_breakdown)
             gp_sweep_add(&member->worker->sweep, GP_LAYER_TRANSFER,
                          GP_MIN(member->end_ns, last->start_ns), member->end_ns);
+    if (last->worker->sweep.lane)
+        gp_lanes_meet(ledger, meeting, last);
     gp_witness_note(witness_of(ledger, meeting->kind.communicator), last->start_ns);
 }
 

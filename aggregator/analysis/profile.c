@@ -157,7 +157,7 @@ static void list_steps(struct gp_profile *profile)
 }
 
 void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
-                     size_t replayed_nodes)
+                     size_t replayed_nodes, struct gp_scene *scene)
 {
     const struct gp_run *run = cover->run;
     *profile = (struct gp_profile){.run = run,
@@ -169,6 +169,8 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
         gp_reducer_init(&GP_PUSH(profile->reducers), source, cover, &profile->durations);
     if (cover->steps.count)
         list_steps(profile);
+    if (scene)
+        gp_scene_attend(scene, profile);
 
     struct pass pass = {.profile = profile,
                         .collectives.ledger = &profile->ledger,

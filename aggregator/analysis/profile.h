@@ -9,6 +9,7 @@
 #include "aggregator/analysis/attribution.h"
 #include "aggregator/analysis/meeting.h"
 #include "aggregator/analysis/replay/replay.h"
+#include "aggregator/analysis/scene/scene.h"
 #include "aggregator/analysis/stragglers.h"
 
 struct gp_profile {
@@ -34,9 +35,9 @@ struct gp_profile {
 };
 
 /* The cover must outlive the profile. The replay has the first steps that fit about so many nodes,
- * and at least one. */
+ * and at least one. The scene is filled in too, unless it is NULL. */
 void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
-                     size_t replayed_nodes);
+                     size_t replayed_nodes, struct gp_scene *scene);
 
 /* Adds the run's warnings, and those on what the pass left out. */
 void gp_profile_warn(const struct gp_profile *profile, gp_strings *warnings);

@@ -102,8 +102,14 @@ const char *gp_report_borrow_table_name(enum gp_table_id id)
 
 void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
 {
+    gp_report_make_with(report, cover, NULL);
+}
+
+void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,
+                         struct gp_scene *scene)
+{
     struct gp_profile profile;
-    gp_profile_take(&profile, cover, REPLAYED_NODES);
+    gp_profile_take(&profile, cover, REPLAYED_NODES, scene);
     *report = (struct gp_report){0};
     for (size_t i = 0; i < GP_TABLE_COUNT; i++)
         if (analyses[i].tabulate)

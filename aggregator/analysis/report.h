@@ -2,6 +2,7 @@
 #ifndef GP_ANALYSIS_REPORT_H
 #define GP_ANALYSIS_REPORT_H
 
+#include "aggregator/analysis/scene/scene.h"
 #include "aggregator/analysis/table.h"
 #include "aggregator/steps/cover.h"
 
@@ -41,6 +42,9 @@ struct gp_report {
 };
 
 void gp_report_make(struct gp_report *report, const struct gp_cover *cover);
+/* Fills in the scene in the same pass. */
+void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,
+                         struct gp_scene *scene);
 void gp_report_free(struct gp_report *report);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "aggregator/analysis/scene/lane.h"
+
 static void append(struct gp_sweep_layer *layer, struct gp_interval next)
 {
     size_t count = layer->intervals.count;
@@ -61,6 +63,8 @@ struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns)
         }
         if (present)
             times.ns[present] += next_ns - now_ns;
+        if (present && sweep->lane)
+            gp_lane_add(sweep->lane, present, now_ns, next_ns);
         for (int i = 0; i < GP_LAYER_COUNT; i++)
             sweep->layers[i].passed +=
                 present >> i & 1 && head_of(&sweep->layers[i])->end_ns == next_ns;

@@ -27,6 +27,7 @@ struct gp_sweep {
         size_t passed; /* the first of them, which are yet to be removed */
         bool disordered;
     } layers[GP_LAYER_COUNT];
+    struct gp_lane *lane; /* is told all that is swept; NULL unless a scene is wanted */
     bool used;
     int64_t first_ns, last_ns; /* of all intervals, if it is used */
 };

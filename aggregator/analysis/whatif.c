@@ -165,7 +165,7 @@ bool gp_whatif_make(struct gp_whatif *whatif, const struct gp_cover *cover, stru
                                  .scenarios = gp_table_new(scenario_columns)};
     if (!gp_cover_require_steps(cover, err))
         return false;
-    gp_profile_take(&profile, cover, REPLAYED_NODES);
+    gp_profile_take(&profile, cover, REPLAYED_NODES, NULL);
     bool ok = profile.replay.measured_ns > 0 ||
               gp_fail(err, "nothing ran in the steps of %s", cover->run->path);
     if (ok) {

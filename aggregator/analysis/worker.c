@@ -1,5 +1,7 @@
 #include "aggregator/analysis/worker.h"
 
+#include "aggregator/analysis/scene/lane.h"
+
 /* A wait counts whole or not at all, so the edges of what is covered leave such a part over. */
 enum {
     CRUMB = 1000
@@ -79,6 +81,8 @@ void gp_worker_finish(struct gp_worker *worker, bool in_steps)
             GP_MIN(worked.start_ns, gp_source_correct(source, source->start_ns)),
             GP_MAX(worked.end_ns, gp_source_correct(source, source->last_ns))};
     worker->extent = in_steps ? lived : worked;
+    if (worker->sweep.lane)
+        gp_lane_finish(worker->sweep.lane, lived);
     GP_EACH (step, worker->steps) {
         struct gp_step_totals *totals = &worker->step_totals[step - worker->steps.items];
         int64_t span_ns =
