@@ -23,6 +23,7 @@ set(CMAKE_INSTALL_RPATH $ORIGIN/../${GP_PRIVATE_DIR}/bundled)
 add_link_options($<$<LINK_LANGUAGE:C>:LINKER:--disable-new-dtags>)
 
 include(cmake/dependencies.cmake)
+include(cmake/embed.cmake)
 include(cmake/protobuf.cmake)
 
 set(CMAKE_COMPILE_WARNING_AS_ERROR ${GPUPROF_WERROR})

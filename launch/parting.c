@@ -1,6 +1,8 @@
 #include "launch/parting.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <ftw.h>
 #include <glob.h>
 #include <poll.h>
@@ -86,6 +88,19 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 void gp_parting_remove_tree(const char *folder)
 {
     nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+void gp_parting_remove_drafts(const char *folder, const char *name)
+{
+    DIR *dir = opendir(folder);
+    if (!dir)
+        return;
+    char *pattern = gp_format("%s.[0-9]*.new", name);
+    for (const struct dirent *entry; (entry = readdir(dir));)
+        if (fnmatch(pattern, entry->d_name, 0) == 0)
+            unlinkat(dirfd(dir), entry->d_name, 0);
+    free(pattern);
+    closedir(dir);
 }
 
 /* A run has one writer at a time, and other agents are doing the same. */

@@ -24,6 +24,9 @@ bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
 /* Removes a folder that this program has made, with all that is in it. */
 void gp_parting_remove_tree(const char *folder);
 
+/* Removes what a gpuprof that was killed had written towards this file of the folder. */
+void gp_parting_remove_drafts(const char *folder, const char *name);
+
 /* Runs `gpuprof ARGUMENT...` with its output on stderr, or nowhere, and kills it at the limit.
  * argv[0] is left for its path. True if it succeeded. */
 bool gp_parting_run_gpuprof(char **argv, bool quietly, int64_t limit_ns);

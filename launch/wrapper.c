@@ -13,6 +13,7 @@
 #define RENDEZVOUS_WAIT_NS GP_SECOND
 /* A long run takes longer to analyse than a finished job should be kept. */
 #define SUMMARY_WAIT_NS (2 * GP_SECOND)
+#define PAGE_NAME "report.html"
 
 _Static_assert(GP_DRAINER_PATIENCE_NS < EXIT_WAIT_NS, "the user must hear of a spool");
 
@@ -94,11 +95,22 @@ static void wait_for_drainer(struct wrapper *wrapper, int64_t limit_ns)
                "in a gpuprof-spool-* folder in the spool directory");
 }
 
+/* The page comes from the summary's pass, after it and within the same limit. */
+static void summarise_run(char *run)
+{
+    char *page = gp_format("%s/" PAGE_NAME, run);
+    char *argv[] = {NULL, "report", "--summary", "--html", page, "--", run, NULL};
+    if (gp_parting_run_gpuprof(argv, false, SUMMARY_WAIT_NS))
+        gp_say("for charts and a timeline, open %s", page);
+    else
+        gp_parting_remove_drafts(run, PAGE_NAME);
+    free(page);
+}
+
 static void close_run(const struct wrapper *wrapper, bool summarise)
 {
-    char *argv[] = {NULL, "report", "--summary", "--", wrapper->run, NULL};
     if (summarise)
-        gp_parting_run_gpuprof(argv, false, SUMMARY_WAIT_NS);
+        summarise_run(wrapper->run);
     gp_say("for the full report, run: gpuprof report %s", wrapper->run);
 }
 

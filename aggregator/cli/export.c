@@ -4,7 +4,7 @@
 #include "aggregator/cli/selection.h"
 #include "aggregator/output/export.h"
 
-#define FORMAT_NAMES "perfetto, chrome or sqlite"
+#define FORMAT_NAMES "perfetto, chrome, sqlite or tensorboard"
 #define IN_A_VIEWER "open it at https://ui.perfetto.dev"
 
 /* The first is the default. docs/export.md gives the grounds for the limits. */
@@ -16,6 +16,7 @@ static const struct format {
     const char *folder_advice; /* if it writes a folder where -o has none of the suffixes */
     size_t limit;              /* the records that suit a viewer; 0 if it is not for one */
     bool has_steps;            /* even where they cut nothing */
+    bool is_log; /* it holds steps, in a folder that others write to as well */
 } formats[] = {
     {"perfetto", gp_export_perfetto, {".pftrace"}, IN_A_VIEWER, .limit = 1000000},
     {"chrome",
@@ -23,13 +24,20 @@ static const struct format {
      {".json", ".json.gz"},
      IN_A_VIEWER,
      "give the folder to Holistic Trace Analysis as trace_dir",
-     250000,
-     true},
+     .limit = 250000,
+     .has_steps = true},
     {"sqlite",
      gp_export_sqlite,
      {".sqlite", ".sqlite3", ".db"},
      "docs/export.md describes its tables",
      .has_steps = true},
+    {"tensorboard",
+     gp_export_tensorboard,
+     {NULL},
+     "TensorBoard reads it under a name with \"tfevents\" in it",
+     "give the folder, or one above it, to tensorboard --logdir",
+     .has_steps = true,
+     .is_log = true},
 };
 
 struct order {
@@ -57,6 +65,7 @@ static bool choose_format(struct order *order, const char *name, struct gp_error
         return gp_misuse(err, "--format: '%s' is not a format; choose " FORMAT_NAMES, name);
     order->to.is_folder =
         order->format->folder_advice && !is_implied(order->format, order->to.path);
+    order->to.is_shared = order->format->is_log;
     return true;
 }
 
@@ -71,6 +80,7 @@ static bool choose_steps(const struct order *order, struct gp_run *run, struct g
         return true;
     if (!gp_cover_choose(cover, run, order->request, err))
         return false;
+    what->cover = cover;
     what->steps = &cover->steps;
     if (chosen) {
         what->first_step = cover->first_step;
@@ -94,7 +104,7 @@ static void tell(const struct order *order, const struct gp_export *what)
                        format->limit);
     GP_EACH (warning, *what->warnings)
         gp_say("warning: %s", *warning);
-    gp_say("wrote %zu records to %s; %s", what->records, order->to.path,
+    gp_say("wrote %zu %s to %s; %s", what->records, format->is_log ? "steps" : "records", order->to.path,
            order->to.is_folder ? format->folder_advice : format->advice);
 }
 
@@ -121,9 +131,9 @@ bool gp_command_export(int argc, char **argv, struct gp_error *err)
     struct order order = {0};
     const char *format = NULL, *input = NULL, *steps = NULL;
     const struct gp_option table[] = {
-        {"output", 'o', "FILE", "run.pftrace, run.json[.gz], run.sqlite, or a folder for chrome",
+        {"output", 'o', "FILE", "run.pftrace, run.json[.gz], run.sqlite, or a folder",
          .text = &order.to.path},
-        {"format", 0, "NAME", FORMAT_NAMES " (default: by FILE's ending, or perfetto)",
+        {"format", 0, "NAME", FORMAT_NAMES " (default: by FILE)",
          .text = &format},
         {"ranks", 0, "LIST", "only these ranks, such as 0,4-7", .text = &order.ranks},
         {"steps", 0, "A-B", "only these steps, as the report counts them", .text = &steps},
@@ -136,7 +146,7 @@ bool gp_command_export(int argc, char **argv, struct gp_error *err)
         .name = "gpuprof export",
         .usage = "RUN -o FILE [OPTION...]",
         .about = "Writes all ranks' records, on one clock, for a viewer, for Holistic Trace "
-                 "Analysis or for SQL.",
+                 "Analysis or for SQL; or each step's figures for TensorBoard.",
         .options = table,
     };
     if (!gp_command_parse_run(&line, argc, argv, &input, err) ||

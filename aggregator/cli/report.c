@@ -1,6 +1,13 @@
 #include "aggregator/cli/commands.h"
 #include "aggregator/cli/selection.h"
 #include "aggregator/output/formats.h"
+#include "aggregator/output/html/html.h"
+
+struct order {
+    bool json, csv, summary;
+    enum gp_table_id csv_table;
+    struct gp_destination page;
+};
 
 static void print_csv(const struct gp_report *report, enum gp_table_id id)
 {
@@ -9,21 +16,62 @@ static void print_csv(const struct gp_report *report, enum gp_table_id id)
         gp_say("warning: %s", *warning);
 }
 
+static void print(const struct order *order, const struct gp_report *report)
+{
+    if (order->csv)
+        print_csv(report, order->csv_table);
+    else if (order->json)
+        gp_output_json(stdout, report);
+    else if (order->summary)
+        gp_output_summary(stdout, report);
+    else if (!order->page.path)
+        gp_output_text(stdout, report);
+}
+
+static bool write_page(struct order *order, const struct gp_report *report,
+                       const struct gp_cover *cover, const struct gp_scene *scene,
+                       const char *folder, struct gp_error *err)
+{
+    fflush(stdout); /* the agent may end this process before the page is whole */
+    if (!gp_destination_check(&order->page, folder, err) ||
+        !gp_html_write_report(&order->page, report, cover, scene, err))
+        return false;
+    if (order->summary)
+        return true;
+    GP_EACH (warning, report->warnings)
+        gp_say("warning: %s", *warning);
+    gp_say("wrote %s; open it in a browser", order->page.path);
+    return true;
+}
+
+static bool carry_out(struct order *order, const struct gp_cover *cover, const char *folder,
+                      struct gp_error *err)
+{
+    struct gp_scene scene = {0};
+    struct gp_report report;
+    gp_report_make_with(&report, cover, order->page.path ? &scene : NULL);
+    print(order, &report);
+    bool ok = !order->page.path || write_page(order, &report, cover, &scene, folder, err);
+    gp_report_free(&report);
+    gp_scene_free(&scene);
+    return ok;
+}
+
 bool gp_command_report(int argc, char **argv, struct gp_error *err)
 {
     struct gp_run_options options = {.attempt = -1};
     struct gp_cover_request request = {0};
     const char *steps = NULL, *csv = NULL;
-    enum gp_table_id csv_table = GP_TABLE_RUN;
-    bool json = false, summary = false;
+    struct order order = {.page.option = "--html"};
     const struct gp_option table[] = {
-        {"json", 0, NULL, "print JSON, with every row", .flag = &json},
+        {"json", 0, NULL, "print JSON, with every row", .flag = &order.json},
         {"csv", 0, "TABLE", "print one table as CSV, such as ranks or kernels", .text = &csv},
+        {"html", 0, "FILE", "write a web page, with charts and a timeline", .text = &order.page.path},
         {"all", 0, NULL, "cover the whole recording, not only the steady steps",
          .flag = &request.all},
         {"steps", 0, "A-B", "cover these steps, counted from 1", .text = &steps},
         GP_RUN_OPTIONS(options),
-        {"summary", 0, NULL, NULL, .flag = &summary}, /* what an agent prints at exit */
+        {"summary", 0, NULL, NULL, .flag = &order.summary}, /* what an agent prints at exit */
         {0},
     };
     const struct gp_command_line line = {
@@ -36,25 +84,23 @@ bool gp_command_report(int argc, char **argv, struct gp_error *err)
     struct gp_run *run = NULL;
     if (!gp_command_parse_run(&line, argc, argv, &folder, err) ||
         !gp_selection_parse_steps(steps, &request, err) ||
-        !gp_selection_parse_table(csv, &csv_table, err))
+        !gp_selection_parse_table(csv, &order.csv_table, err))
         return false;
-    if (csv && json)
+    if (csv && order.json)
         return gp_misuse(err, "give --json or --csv, not both");
-    options.at_once = summary;
-    if (!gp_command_open_run(folder, &options, &run, err))
-        return false;
-    struct gp_cover cover;
-    bool ok = gp_cover_choose(&cover, run, request, err);
-    if (ok) {
-        struct gp_report report;
-        gp_report_make(&report, &cover);
-        if (csv)
-            print_csv(&report, csv_table);
-        else
-            (json ? gp_output_json : summary ? gp_output_summary : gp_output_text)(stdout, &report);
-        gp_report_free(&report);
-    }
+    if (order.page.path && (csv || order.json))
+        return gp_misuse(err, "give --html or %s, not both", csv ? "--csv" : "--json");
+    if (order.page.path && !*order.page.path)
+        return gp_misuse(err, "--html: name the file to write");
+    order.csv = csv;
+    options.at_once = order.summary;
+    struct gp_cover cover = {0};
+    /* A summary is due even where its page cannot be written. */
+    bool ok = (!order.page.path || order.summary || gp_destination_check(&order.page, folder, err)) &&
+              gp_command_open_run(folder, &options, &run, err) &&
+              gp_cover_choose(&cover, run, request, err) && carry_out(&order, &cover, folder, err);
     gp_cover_free(&cover);
     gp_run_free(run);
+    gp_destination_close(&order.page);
     return ok;
 }

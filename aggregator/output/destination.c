@@ -38,14 +38,14 @@ static gp_strings list(const char *folder)
     return paths;
 }
 
-/* As realpath(), but the last part need not exist. */
-static char *resolve(const char *path)
+/* As realpath(), but the last part need not exist; with `deep`, nor need those before it. */
+static char *resolve(const char *path, bool deep)
 {
     char *real = realpath(path, NULL);
     if (real || errno != ENOENT || !*path)
         return real;
     char *head = gp_format("%s", path), *tail = gp_format("%s", path);
-    char *folder = realpath(dirname(head), NULL);
+    char *folder = deep ? resolve(dirname(head), true) : realpath(dirname(head), NULL);
     if (folder)
         real = gp_format("%s/%s", folder[1] ? folder : "", basename(tail));
     free(folder);
@@ -133,21 +133,22 @@ static bool check_folder(const struct gp_destination *to, struct gp_error *err)
 bool gp_destination_check(struct gp_destination *to, const char *input, struct gp_error *err)
 {
     struct stat info;
+    free(to->real);
     bool exists = stat(to->path, &info) == 0;
     to->is_stream = exists && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
     to->is_folder &= !to->is_stream;
-    to->real = to->is_stream ? gp_format("%s", to->path) : resolve(to->path);
+    to->real = to->is_stream ? gp_format("%s", to->path) : resolve(to->path, to->is_shared);
     if (!to->real)
         return gp_destination_fail(to, strerror(errno), err);
     if (harms(to, input))
-        return gp_misuse(err, "-o: writing %s would change the input, %s", to->path, input);
+        return gp_misuse(err, "%s: writing %s would change the input, %s", to->option ? to->option : "-o", to->path, input);
     bool names_folder =
         exists ? S_ISDIR(info.st_mode) : to->is_folder || gp_path_ends_with(to->path, "/");
     if (names_folder != to->is_folder)
         return gp_destination_fail(to, strerror(to->is_folder ? ENOTDIR : EISDIR), err);
     if (exists && access(to->real, W_OK) != 0)
         return gp_destination_fail(to, strerror(errno), err);
-    return !to->is_folder || check_folder(to, err);
+    return !to->is_folder || to->is_shared || check_folder(to, err);
 }
 
 static void note_signal(int number)
@@ -175,6 +176,15 @@ static bool make_file(const char *path)
     return fd >= 0 && close(fd) == 0;
 }
 
+/* A failure shows when the folder itself is made. */
+static void make_parents(char *path)
+{
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0777);
+    }
+}
+
 bool gp_destination_open(struct gp_destination *to, struct gp_error *err)
 {
     if (to->is_stream) {
@@ -182,6 +192,8 @@ bool gp_destination_open(struct gp_destination *to, struct gp_error *err)
         return true;
     }
     put_off_signals();
+    if (to->is_shared)
+        make_parents(to->real);
     to->made_folder = to->is_folder && mkdir(to->real, 0777) == 0;
     if (to->is_folder && !to->made_folder && errno != EEXIST)
         return gp_destination_fail(to, strerror(errno), err);
@@ -209,7 +221,7 @@ static bool commit_folder(const struct gp_destination *to)
     gp_strings earlier = list(to->real), drafts = list(to->draft);
     bool ok = true;
     GP_EACH (path, earlier)
-        if (is_trace(*path) && is_earlier_export(*path) &&
+        if (!to->is_shared && is_trace(*path) && is_earlier_export(*path) &&
             !gp_folder_has(to->draft, strrchr(*path, '/') + 1))
             ok = ok && unlink(*path) == 0;
     GP_EACH (path, drafts)

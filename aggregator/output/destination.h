@@ -8,17 +8,20 @@
 /* How each file in an exported folder begins. Only such files are ever replaced or removed. */
 #define GP_DESTINATION_SIGNATURE "{\n  \"gpuprof\": "
 
-/* Set the first two; zero the rest. */
+/* Set the first four; zero the rest. */
 struct gp_destination {
     const char *path; /* as the user gave it */
     bool is_folder;   /* of a trace for each rank; checking clears it for a stream */
+    bool is_shared; /* a folder of logs instead: all else in it stays, and its parents are made */
+    const char *option; /* that named it; NULL for -o */
 
     char *real, *draft;
     bool is_stream; /* a pipe or a device: it is its own draft */
     bool made_folder;
 };
 
-/* Refuses a place where the export would harm `input`, which is what the user named as RUN. */
+/* Refuses a place where the export would harm `input`, which is what the user named as RUN.
+ * Call it for each input. */
 GP_NODISCARD bool gp_destination_check(struct gp_destination *to, const char *input,
                                        struct gp_error *err);
 

@@ -3,11 +3,12 @@
 #define GP_OUTPUT_EXPORT_H
 
 #include "aggregator/output/destination.h"
-#include "aggregator/steps/steps.h"
+#include "aggregator/steps/cover.h"
 
 struct gp_export {
     const struct gp_run *run;
     const struct gp_steps *steps; /* NULL if they were not looked for */
+    const struct gp_cover *cover; /* likewise */
     gp_strings *warnings;         /* is added to */
 
     bool *shown;                   /* by source */
@@ -25,12 +26,14 @@ char *gp_export_fit(struct gp_export *what, size_t limit);
 /* Whether the run could have more records than this. It reads none of them. */
 bool gp_export_may_exceed(const struct gp_run *run, size_t limit);
 
-/* These write the destination's draft. perfetto.c, chrome.c and sqlite.c. */
+/* These write the destination's draft. Each is in the file of its name. */
 GP_NODISCARD bool gp_export_perfetto(struct gp_export *what, struct gp_destination *to,
                                      struct gp_error *err);
 GP_NODISCARD bool gp_export_chrome(struct gp_export *what, struct gp_destination *to,
                                    struct gp_error *err);
 GP_NODISCARD bool gp_export_sqlite(struct gp_export *what, struct gp_destination *to,
                                    struct gp_error *err);
+GP_NODISCARD bool gp_export_tensorboard(struct gp_export *what, struct gp_destination *to,
+                                        struct gp_error *err);
 
 #endif

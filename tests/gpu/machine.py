@@ -59,7 +59,9 @@ def parse_options(parser):
 
 
 def bytes_in(folder):
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+    """Of the recording, which the page that is made from it is no part of."""
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != "report.html")
+    return sum(path.stat().st_size for path in files)
 
 
 def compile_with_nccl(source, program):

@@ -1,0 +1,13 @@
+/* Results as one web page that needs nothing beside it, and stays under 10 MB. */
+#ifndef GP_OUTPUT_HTML_H
+#define GP_OUTPUT_HTML_H
+
+#include "aggregator/analysis/report.h"
+#include "aggregator/output/destination.h"
+
+/* The destination has been checked. These open, write and commit it. */
+GP_NODISCARD bool gp_html_write_report(struct gp_destination *to, const struct gp_report *report,
+                                       const struct gp_cover *cover, const struct gp_scene *scene,
+                                       struct gp_error *err);
+
+#endif
