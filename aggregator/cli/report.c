@@ -90,8 +90,6 @@ bool gp_command_report(int argc, char **argv, struct gp_error *err)
         return gp_misuse(err, "give --json or --csv, not both");
     if (order.page.path && (csv || order.json))
         return gp_misuse(err, "give --html or %s, not both", csv ? "--csv" : "--json");
-    if (order.page.path && !*order.page.path)
-        return gp_misuse(err, "--html: name the file to write");
     order.csv = csv;
     options.at_once = order.summary;
     struct gp_cover cover = {0};

@@ -6,16 +6,19 @@
 #include "aggregator/cli/commands.h"
 #include "aggregator/cli/selection.h"
 #include "aggregator/output/formats.h"
+#include "aggregator/output/html/html.h"
 #include "aggregator/study/entries.h"
 
 struct order {
     struct gp_run_options options;
     const char *steps, *work;
     bool json;
+    struct gp_destination page;
 };
 
 #define STUDY_OPTIONS(order)                                                                       \
     {"json", 0, NULL, "print JSON", .flag = &(order).json},                                        \
+        {"html", 0, "FILE", "write a web page, with charts", .text = &(order).page.path}, \
         {"steps", 0, "A-B", "cover these steps of each run, counted from 1",                       \
          .text = &(order).steps},                                                                  \
         {"work-per-step", 0, "N,N...", "samples or tokens in a step: for all runs, or for each",   \
@@ -56,11 +59,23 @@ static bool add_run(gp_entries *entries, const char *path, const struct order *o
     return ok;
 }
 
-static bool read_runs(gp_entries *entries, char **paths, int count, const struct order *order,
+static bool check_page(struct order *order, char **paths, int count, struct gp_error *err)
+{
+    order->page.option = "--html";
+    if (order->json)
+        return gp_misuse(err, "give --html or --json, not both");
+    for (int i = 0; i < count; i++)
+        if (!gp_destination_check(&order->page, paths[i], err))
+            return false;
+    return true;
+}
+
+static bool read_runs(gp_entries *entries, char **paths, int count, struct order *order,
                       struct gp_error *err)
 {
     gp_numbers work = {0};
     bool ok = (count >= 2 || gp_misuse(err, "name at least two runs, not %d", count)) &&
+              (!order->page.path || check_page(order, paths, count, err)) &&
               parse_work(order->work, (size_t)count, &work, err);
     for (int i = 0; ok && i < count; i++)
         ok = add_run(entries, paths[i], order, work.count ? work.items[(size_t)i % work.count] : 0,
@@ -69,9 +84,17 @@ static bool read_runs(gp_entries *entries, char **paths, int count, const struct
     return ok;
 }
 
-static bool show(const struct gp_study *study, const struct order *order)
+static bool show(const struct gp_study *study, struct order *order, struct gp_error *err)
 {
-    (order->json ? gp_output_study_json : gp_output_study_text)(stdout, study);
+    if (!order->page.path) {
+        (order->json ? gp_output_study_json : gp_output_study_text)(stdout, study);
+        return true;
+    }
+    if (!gp_html_write_study(&order->page, study, err))
+        return false;
+    GP_EACH (warning, study->warnings)
+        gp_say("warning: %s", *warning);
+    gp_say("wrote %s; open it in a browser", order->page.path);
     return true;
 }
 
@@ -119,11 +142,12 @@ bool gp_command_compare(int argc, char **argv, struct gp_error *err)
               read_runs(&entries, argv + first, argc - first, &order, err);
     if (ok)
         gp_study_compare(&study, &entries);
-    ok = ok && show(&study, &order) &&
+    ok = ok && show(&study, &order, err) &&
          (isnan(gate) ||
           (fflush(stdout), check_gate(&study.tables[GP_STUDY_CONFIGURATIONS], gate, err)));
     gp_study_free(&study);
     gp_entries_free(&entries);
+    gp_destination_close(&order.page);
     return ok;
 }
 
@@ -155,8 +179,9 @@ bool gp_command_scaling(int argc, char **argv, struct gp_error *err)
                              : strong ? "strong"
                                       : NULL,
                              err) &&
-              show(&study, &order);
+              show(&study, &order, err);
     gp_study_free(&study);
     gp_entries_free(&entries);
+    gp_destination_close(&order.page);
     return ok;
 }

@@ -5,12 +5,13 @@ add_library(gp_output STATIC
     chrome.c kineto.c trace_file.c
     database.c sqlite.c
     tensorboard.c
-    html/data.c html/page.c html/pictures.c html/report_page.c)
+    html/data.c html/page.c html/pictures.c html/report_page.c html/study_page.c)
 gp_add_protobuf(gp_output perfetto.proto)
 gp_add_protobuf(gp_output tensorboard.proto)
 
 # The scripts share one scope, and main.js starts them.
-set(scripts format data dom plot tables ranks breakdown heat bins raster timeline curves report main)
+set(scripts format data dom plot tables ranks breakdown heat bins raster timeline curves
+    report study main)
 list(TRANSFORM scripts REPLACE .+ html/assets/\\0.js)
 gp_embed(gp_output gp_page_script ${scripts})
 gp_embed(gp_output gp_page_style html/assets/page.css html/assets/charts.css)

@@ -141,7 +141,7 @@ static void put_steps(FILE *out, struct gp_export *what, const struct gp_scene *
 static void gather(struct gp_export *what, struct gp_scene *scene)
 {
     struct gp_profile profile;
-    gp_profile_take(&profile, what->cover, scene);
+    gp_profile_take(&profile, what->cover, 0, scene);
     gp_omissions_warn(&profile.omissions, what->run->imported, what->warnings);
     gp_ledger_warn(&profile.ledger, what->warnings);
     gp_profile_free(&profile);

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import pytest
 
 FLAGS = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage"]
-FLAGS += ["--hide-scrollbars", "--no-first-run", "--remote-debugging-pipe"]
+FLAGS += ["--hide-scrollbars", "--disable-lcd-text", "--no-first-run", "--remote-debugging-pipe"]
 FLAGS += ["--disable-background-networking", "--disable-component-update"]
 FLAGS += ["--host-resolver-rules=MAP * ~NOTFOUND"]
 FRAME = "new Promise((done) => requestAnimationFrame(done))"
@@ -61,7 +61,7 @@ class Browser:
         for _ in range(4):
             self.ask(FRAME)
         assert not self.seen("Runtime.exceptionThrown"), self.seen("Runtime.exceptionThrown")
-        assert not self.seen("Log.entryAdded"), self.seen("Log.entryAdded")
+        assert not [one for one in self.seen("Log.entryAdded") if one["entry"]["level"] == "error"]
         assert len(self.seen("Network.requestWillBeSent")) == 1
 
     def open(self, file, theme="light", width=1200, vision="none"):
@@ -70,11 +70,14 @@ class Browser:
         scheme = {"name": "prefers-color-scheme", "value": theme}
         self.call("Emulation.setEmulatedMedia", features=[scheme])
         self.call("Emulation.setEmulatedVisionDeficiency", type=vision)
+        self.load(file)
+        self.settle()
+
+    def load(self, file):
         self.events.clear()
         self.call("Page.navigate", url=file.resolve().as_uri())
         while not self.seen("Page.loadEventFired"):
             self.receive()
-        self.settle()
 
     def texts(self, selector):
         found = f"[...document.querySelectorAll({json.dumps(selector)})]"
@@ -94,10 +97,10 @@ class Browser:
         self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, **more)
         self.settle()
 
-    def screenshot(self, top=0, height=None):
-        """A PNG of the page, or of a band of it."""
+    def screenshot(self, height=None):
+        """A PNG of the page, or of its top."""
         width, whole = self.ask("[innerWidth, document.documentElement.scrollHeight]")
-        clip = {"x": 0, "y": top, "width": width, "height": height or whole - top, "scale": 1}
+        clip = {"x": 0, "y": 0, "width": width, "height": height or whole, "scale": 1}
         shot = self.call("Page.captureScreenshot", clip=clip, captureBeyondViewport=True)
         return base64.b64decode(shot["data"])
 

@@ -4,10 +4,13 @@
 
 #include "aggregator/analysis/report.h"
 #include "aggregator/output/destination.h"
+#include "aggregator/study/study.h"
 
 /* The destination has been checked. These open, write and commit it. */
 GP_NODISCARD bool gp_html_write_report(struct gp_destination *to, const struct gp_report *report,
                                        const struct gp_cover *cover, const struct gp_scene *scene,
                                        struct gp_error *err);
+GP_NODISCARD bool gp_html_write_study(struct gp_destination *to, const struct gp_study *study,
+ struct gp_error *err);
 
 #endif

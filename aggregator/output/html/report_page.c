@@ -100,8 +100,8 @@ static void put_first_step(struct gp_page *page, const struct gp_table *diagnosi
 {
     const char *per;
     struct gp_quantity stake = stake_of(diagnosis, 0, &per);
-    gp_page_element(page, "p", "verdict", text_of(diagnosis, 0, "advice"));
     gp_page_element(page, "p", "", text_of(diagnosis, 0, "evidence"));
+    gp_page_element(page, "p", "verdict", text_of(diagnosis, 0, "advice"));
     fprintf(page->out,
             "<p>At stake: %s %s, or %.0f%% of the time. Profile the job again after the change, "
             "and <code>gpuprof compare</code> will say whether it helped.</p>\n",

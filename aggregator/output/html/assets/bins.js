@@ -52,7 +52,8 @@ function sliceOf(stretches, start, end) {
     );
     const edge = (/** @type {number} */ ns) => (ns - stretch.start) / stretch.bin;
     const narrow = end - start < stretch.bin;
-    const from = clamp(narrow ? Math.floor(edge(middle)) : Math.round(edge(start)), 0, stretch.count - 1);
+    const first = narrow ? Math.floor(edge(middle)) : Math.round(edge(start));
+    const from = clamp(first, 0, stretch.count - 1);
     const to = narrow ? from + 1 : clamp(Math.round(edge(end)), from + 1, stretch.count);
     return { stretch, from, to };
 }

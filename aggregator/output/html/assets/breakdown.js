@@ -108,8 +108,8 @@ function breakdownSection() {
     const late = new Set(stragglers());
     const drawn = shown.flatMap((bar) => drawBar(bar, longest, late.has(bar.rank)));
     const about =
-        "Exposed time is what no compute hid. A straggler is the rank that does not wait." +
-        (rows.length < total ? ` These are the first ${count(rows.length)} of ${count(total)}.` : "");
+        "Exposed time is what no compute hid. The others wait for a straggler." +
+        (rows.length < total ? ` These are the first ${rows.length} of ${total}.` : "");
     const overview = many ? [skyline(bars, mean, longest), note("Furthest from the mean:")] : [];
     const list = element("div", "bars", ...drawn);
     return section("breakdown", "Time by rank", about, partsLegend(bars), ...overview, list);

@@ -2,7 +2,7 @@
 
 /** @param {StepTime} step @returns {Point} */
 function stepPoint([first, last, , mean, low, high, kind]) {
-    const tip = [stepRange(first, last), `${duration(mean)}${kind === "steady" ? "" : `, ${kind}`}`];
+    const tip = [stepRange(first, last), duration(mean) + (kind === "steady" ? "" : `, ${kind}`)];
     if (last > first) tip.push(`from ${duration(low)} to ${duration(high)}`);
     return { x: (first + last) / 2, y: mean, low, high, tip };
 }
@@ -25,10 +25,11 @@ function stepTimeSection() {
         ],
     );
     const slowest = extent(warmUp.map((point) => point.y))[1];
+    const pooled = steps.some(([first, last]) => last > first);
     const about =
         "The mean over ranks." +
-        (steps.some(([first, last]) => last > first) ? " A point is several steps, with their range." : "") +
-        (slowest > limit ? ` Warm-up took up to ${duration(slowest)}, and is drawn at the top edge.` : "");
+        (pooled ? " A point is several steps, with their range." : "") +
+        (slowest > limit ? ` Warm-up took up to ${duration(slowest)}, off the scale.` : "");
     return section("steps", "Step time over the run", about, chart);
 }
 
@@ -50,7 +51,8 @@ function bandwidthPoint(row) {
  */
 function fittedCurve(fit) {
     const [least, most] = [Math.max(1, number(fit.min_bytes)), number(fit.max_bytes)];
-    const name = `${fit.op} fit: ${duration(number(fit.latency_ns))} latency, up to ${cellText(fit.busbw_gb_per_s, "gbps")}`;
+    const peak = cellText(fit.busbw_gb_per_s, "gbps");
+    const name = `${fit.op} fit: ${cellText(fit.latency_ns, "ns")} latency, up to ${peak}`;
     const points = Array.from({ length: 41 }, (_, i) => {
         const x = least * (most / least) ** (i / 40);
         const y = (number(fit.busbw_gb_per_s) * x) / (x + number(fit.half_bandwidth_bytes));
@@ -62,7 +64,7 @@ function fittedCurve(fit) {
 function bandwidthSection() {
     const title = "Bus bandwidth against message size";
     const source = table("collectives");
-    const rows = source.rows.filter((row) => number(row.busbw_gb_per_s) >= 0 && number(row.bytes) > 0);
+    const rows = source.rows.filter((row) => row.busbw_gb_per_s !== null && number(row.bytes) > 0);
     if (!rows.length) return section("bandwidth", title, "No collective has a known bandwidth.");
     const groups = [...groupBy(rows, (row) => `${row.op}, ${row.ranks} ranks`)];
     /** @type {Series[]} */

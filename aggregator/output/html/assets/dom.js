@@ -14,7 +14,11 @@ function element(tag, className = "", ...children) {
     return node;
 }
 
-/** @param {string} tag @param {Record<string, string|number>} attributes @param {Child[]} children */
+/**
+ * @param {string} tag
+ * @param {Record<string, string|number>} attributes
+ * @param {Child[]} children
+ */
 function shape(tag, attributes, ...children) {
     const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
     for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));

@@ -13,18 +13,26 @@ const HEAT_FIGURES = [
 function heatRamp() {
     const stops = [0, 1, 2, 3].map((i) => colour(`heat${i}`));
     return (/** @type {number} */ share) => {
-        const below = Math.min(2, Math.floor(share * 3));
-        return `rgb(${mix(stops[below], stops[below + 1], share * 3 - below).map(Math.round)})`;
+        const place = 3 * Math.min(share, 1);
+        const below = Math.min(2, Math.floor(place));
+        return `rgb(${mix(stops[below], stops[below + 1], place - below).map(Math.round)})`;
     };
 }
 
 /**
- * Values that hardly differ must not fill the whole ramp.
+ * The ramp's ends, and the greatest value. Values that hardly differ must not fill the ramp, nor
+ * a few high ones flatten the rest.
  * @param {(number|null)[]} values
  */
 function heatDomain(values) {
     const [least, most] = extent(values.map(number));
-    return most > 0 ? [Math.min(least, 0.8 * most), most] : [0, 0];
+    if (!(most > 0)) return [0, 0, 0];
+    const above = Float64Array.from(values.map(number).filter((value) => value > 0)).sort();
+    const usual = above[Math.floor(0.9 * (above.length - 1))];
+    const rare = values.filter((value) => number(value) > 2 * usual).length;
+    // As many high cells as a whole row has are a slow rank, which the ramp must reach.
+    const top = rare && rare < DATA.heat.columns / 2 ? 2 * usual : most;
+    return [Math.min(least, 0.8 * top), top, most];
 }
 
 /**
@@ -57,7 +65,8 @@ function drawStepAxis(context, across, y) {
     context.textAlign = "center";
     for (const step of multiples(first, first + steps - 1, every)) {
         const x = ((step - first + 0.5) / each) * across;
-        if (x < columns * across - 4 * count(step).length) context.fillText(count(step), GUTTER + x, y);
+        const text = count(step);
+        if (x < columns * across - 4 * text.length) context.fillText(text, GUTTER + x, y);
     }
 }
 
@@ -72,7 +81,8 @@ function drawHeat(canvas, values, range) {
             const { value } = hottest(values, lanesOnRow(range, row, rows), column);
             const x = GUTTER + Math.round(column * across);
             const width = GUTTER + Math.round((column + 1) * across) - x - Number(across > 8);
-            context.fillStyle = value === null ? muted : ramp((value - least) / (most - least || 1));
+            const share = (number(value) - least) / (most - least || 1);
+            context.fillStyle = value === null ? muted : ramp(share);
             if (value === null) context.fillRect(x + width / 2, (row + 0.5) * pitch, 1, 1);
             else context.fillRect(x, row * pitch, width, pitch - Number(pitch > 8));
         }
@@ -101,8 +111,9 @@ function heatTip([key, label], range, width, x, y) {
 /** @param {(number|null)[]} values */
 function heatLegend(values) {
     if (values.every((value) => value === null)) return ["Not known for this run."];
-    const [least, most] = heatDomain(values).map(duration);
-    return [least, element("i", "ramp"), most, values.includes(null) ? "; a dot is unknown" : ""];
+    const [least, top, most] = heatDomain(values).map(duration);
+    const upper = top === most ? top : `${top} or more (up to ${most})`;
+    return [least, element("i", "ramp"), upper, values.includes(null) ? "; a dot is unknown" : ""];
 }
 
 function heatSection() {
@@ -117,10 +128,11 @@ function heatSection() {
         const values = figures[HEAT_FIGURES[chosen][0]];
         drawHeat(canvas, values, range);
         key.replaceChildren(...heatLegend(values));
+        const shared = heatLayout(range, 0).rows < range.count;
         about.textContent =
             HEAT_FIGURES[chosen][2] +
             (each > 1 ? ` A cell is the mean of up to ${count(each)} steps.` : "") +
-            (heatLayout(range, 0).rows < range.count ? " A row shows the highest of its ranks." : "");
+            (shared ? " A row shows the highest of its ranks." : "");
     }
     keepDrawn(canvas, draw);
     explain(canvas, (x, y) => heatTip(HEAT_FIGURES[chosen], range, canvas.clientWidth, x, y));

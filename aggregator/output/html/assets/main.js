@@ -6,6 +6,16 @@ function tellReductions() {
     document.getElementById("footer")?.prepend(element("h3", "", "What this page reduces"), list);
 }
 
+/** A sentence has its commands between backticks. */
+function markCommands() {
+    for (const node of document.querySelectorAll(".advice, .verdict, .study p, .warnings li")) {
+        const parts = (node.textContent ?? "").split(/`([^`]+)`/);
+        node.replaceChildren(...parts.map((part, i) => (i % 2 ? element("code", "", part) : part)));
+    }
+}
+
 document.body.append(TIP);
-document.getElementById("charts")?.replaceChildren(...reportSections());
+const SECTIONS = DATA.kind === "report" ? reportSections() : studySections();
+document.getElementById("charts")?.replaceChildren(...SECTIONS);
+markCommands();
 tellReductions();

@@ -35,7 +35,7 @@ const MARKERS = [
     "M0 5L5-4H-5Z",
     "M-1.5-5h3v3.5H5v3H1.5V5h-3V1.5H-5v-3h3.5Z",
 ];
-const PLOT = { height: 270, left: 62, right: 22, top: 28, bottom: 42, mostMarkers: 60 };
+const PLOT = { height: 270, left: 62, right: 22, top: 28, bottom: 42, mostMarkers: 20 };
 
 /**
  * A round number near a `parts`th of the span.
@@ -59,7 +59,7 @@ function domain(axis, values, parts) {
     const [least, most] = extent(values);
     if (axis.log) {
         const [low, high] = [Math.log10(least), Math.log10(most)];
-        if (axis.ticks) return { from: low - 0.08, to: high + 0.08, ticks: axis.ticks };
+        if (axis.ticks) return { from: low - 0.06, to: high + 0.06, ticks: axis.ticks };
         const [from, to] = [Math.floor(low - 0.02), Math.ceil(high + 0.02)];
         const powers = multiples(from, to, Math.ceil((to - from) / parts));
         return { from, to, ticks: powers.map((power) => 10 ** power) };
@@ -86,17 +86,24 @@ function scale(axis, values, start, end, spacing) {
     const { from, to, ticks } = domain(axis, values, Math.max(2, Math.abs(end - start) / spacing));
     /** @param {number} value */
     const share = (value) => ((axis.log ? Math.log10(value) : value) - from) / (to - from);
-    return { ticks, at: (value) => start + (end - start) * clamp(share(value), 0, 1) };
+    const inside = ticks.filter((tick) => Math.abs(share(tick) - 0.5) < 0.501);
+    return { ticks: inside, at: (value) => start + (end - start) * clamp(share(value), 0, 1) };
 }
 
-/** @param {Axis} xAxis @param {Axis} yAxis @param {Scale} x @param {Scale} y @param {number} width */
+/**
+ * @param {Axis} xAxis
+ * @param {Axis} yAxis
+ * @param {Scale} x
+ * @param {Scale} y
+ * @param {number} width
+ */
 function drawAxes(xAxis, yAxis, x, y, width) {
-    const floor = PLOT.height - PLOT.bottom;
+    const [floor, right] = [PLOT.height - PLOT.bottom, width - PLOT.right];
     /** @type {(x: number, y: number, anchor: string, text: string) => SVGElement} */
     const label = (x, y, anchor, text) => shape("text", { x, y, "text-anchor": anchor }, text);
     return [
         ...y.ticks.flatMap((tick) => [
-            shape("path", { class: "grid", d: `M${PLOT.left} ${y.at(tick)}H${width - PLOT.right}` }),
+            shape("path", { class: "grid", d: `M${PLOT.left} ${y.at(tick)}H${right}` }),
             label(PLOT.left - 8, y.at(tick) + 4, "end", trimZeros(yAxis.format(tick))),
         ]),
         ...x.ticks.flatMap((tick) => [
@@ -104,14 +111,15 @@ function drawAxes(xAxis, yAxis, x, y, width) {
             label(x.at(tick), floor + 19, "middle", trimZeros(xAxis.format(tick))),
         ]),
         label(0, 12, "start", yAxis.title),
-        label(width - PLOT.right, PLOT.height - 3, "end", xAxis.title),
+        label(right, PLOT.height - 3, "end", xAxis.title),
     ];
 }
 
 /** @param {number} look @param {number} x @param {number} y */
 function marker(look, x, y, hollow = false) {
     const d = MARKERS[look % MARKERS.length];
-    return shape("path", { d, class: hollow ? "hollow" : "mark", transform: `translate(${x} ${y})` });
+    const transform = `translate(${x} ${y})`;
+    return shape("path", { d, transform, class: hollow ? "hollow" : "mark" });
 }
 
 /** @param {Series} series @param {number} look @param {Scale} x @param {Scale} y */
@@ -123,10 +131,11 @@ function drawSeries({ points, style }, look, x, y) {
             : "",
     );
     group.append(shape("path", { class: "range", d: ranges.join("") }));
-    const route = points.map((point) => `${x.at(point.x)} ${y.at(point.y)}`);
-    if (style !== "points") group.append(shape("path", { class: "line", d: `M${route.join("L")}` }));
-    if (style === "points" || (style === "line" && points.length <= PLOT.mostMarkers))
-        group.append(...points.map((one) => marker(look, x.at(one.x), y.at(one.y), one.hollow)));
+    const route = points.map((point) => `${x.at(point.x)} ${y.at(point.y)}`).join("L");
+    if (style !== "points") group.append(shape("path", { class: "line", d: `M${route}` }));
+    const every = style === "line" ? Math.ceil(points.length / PLOT.mostMarkers) : 1;
+    const marked = style === "guide" ? [] : points.filter((_, i) => i % every === 0);
+    group.append(...marked.map((one) => marker(look, x.at(one.x), y.at(one.y), one.hollow)));
     return group;
 }
 
@@ -173,5 +182,6 @@ function plot(xAxis, yAxis, wanted) {
         tipAt = (px, py) => nearestTip(points, (p) => Math.hypot(x.at(p.x) - px, y.at(p.y) - py));
     });
     explain(frame, (x, y) => tipAt(x, y));
-    return element("div", "", frame, legend(all.map((one) => [sample(one, one.look), one.name])));
+    const named = [...groupBy(all, (one) => one.name).values()].map(([first]) => first);
+    return element("div", "", frame, legend(named.map((one) => [sample(one, one.look), one.name])));
 }

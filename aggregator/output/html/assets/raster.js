@@ -1,6 +1,9 @@
 // Paints the timeline's lanes, pixel by pixel.
 
 const TWO_TRACKS = 12; // the least height of a lane that has work above and communication below
+const WORK = [COMPUTE, COPY];
+const COMMUNICATION = [TRANSFER, WAIT, UNMATCHED];
+const FOREMOST = [...COMMUNICATION, ...WORK];
 
 /** @typedef {{start: number, end: number}} Period */
 /** @typedef {{states: Colour[], idle: Colour, hatch: Colour}} Palette */
@@ -10,6 +13,20 @@ function laneLayout(range) {
     const rows = Math.min(range.count, 512);
     const pitch = clamp(Math.floor(512 / rows), 1, 44);
     return { rows, pitch, height: rows * pitch };
+}
+
+/**
+ * The lanes on each row. Where rows are one pixel high, the worst straggler takes three.
+ * @param {LaneRange} range
+ */
+function rowLanes(range) {
+    const { rows, pitch } = laneLayout(range);
+    const lanes = Array.from({ length: rows }, (_, row) => lanesOnRow(range, row, rows));
+    const [worst] = stragglers();
+    const late = DATA.lanes.findIndex(([rank]) => rank === worst);
+    const row = lanes.findIndex(([first, end]) => first <= late && late < end);
+    if (pitch === 1 && row >= 0) lanes.fill([late, late + 1], Math.max(0, row - 1), row + 2);
+    return lanes;
 }
 
 /** @param {ImageData} image @param {number} x @param {number} y @param {Colour} colour */
@@ -62,7 +79,7 @@ function paintTrack(image, palette, shares, states, x, top, height) {
 function blend(palette, shares, into) {
     let left = 1;
     into.fill(0);
-    for (const state of [TRANSFER, WAIT, UNMATCHED, COMPUTE, COPY]) {
+    for (const state of FOREMOST) {
         const share = Math.min(left, shares[state]);
         for (let i = 0; i < 3; i++) into[i] += share * palette.states[state][i];
         left -= share;
@@ -82,7 +99,7 @@ function paintLanes(stretches, view, range, width) {
     const image = new ImageData(width, height);
     const states = STATES.map(([name]) => colour(name));
     const palette = { states, idle: colour("idle"), hatch: colour("hatch") };
-    const lanes = Array.from({ length: rows }, (_, row) => lanesOnRow(range, row, rows));
+    const lanes = rowLanes(range);
     const ends = lanes.map((own) => extent(DATA.lanes.slice(...own).map((lane) => lane[2]))[1]);
     const shares = new Float64Array(STATES.length);
     const track = Math.floor((pitch - (pitch > 24 ? 7 : 3)) / 2);
@@ -97,8 +114,8 @@ function paintLanes(stretches, view, range, width) {
             if (start > ends[row]) continue;
             sharesOf(slice, lanes[row], shares);
             if (pitch >= TWO_TRACKS) {
-                paintTrack(image, palette, shares, [COMPUTE, COPY], x, top, track);
-                paintTrack(image, palette, shares, [TRANSFER, WAIT, UNMATCHED], x, top + track + 1, track);
+                paintTrack(image, palette, shares, WORK, x, top, track);
+                paintTrack(image, palette, shares, COMMUNICATION, x, top + track + 1, track);
                 continue;
             }
             blend(palette, shares, mixed);

@@ -39,7 +39,7 @@ function glance() {
     ];
     return figures
         .filter(([, value]) => Number.isFinite(value))
-        .map(([label, value, format]) => element("div", "", element("b", "", format(value)), label));
+        .map(([name, value, format]) => element("div", "", element("b", "", format(value)), name));
 }
 
 function reportSections() {

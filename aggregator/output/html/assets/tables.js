@@ -93,6 +93,6 @@ function tablesSection(titles, omitted, last) {
         return [fold];
     });
     if (folds.length) folds[0].open = true;
-    const about = `Select a heading to sort by it. ${UNKNOWN} is unknown, and \u2265 a lower bound.`;
+    const about = `Select a heading to sort. ${UNKNOWN} is unknown, and \u2265 a lower bound.`;
     return section("tables", "Tables", about, ...folds);
 }

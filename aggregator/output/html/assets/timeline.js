@@ -35,7 +35,8 @@ function drawTimeAxis(context, view, width, y) {
         const x = ((ns - view.start) / span) * width;
         const text = `${(ns / Number(unit)).toFixed(decimals)} ${name}`;
         context.fillRect(GUTTER + x, y, 1, 14);
-        if (x + context.measureText(text).width + 4 < width) context.fillText(text, GUTTER + x + 4, y + 9);
+        const fits = x + context.measureText(text).width + 4 < width;
+        if (fits) context.fillText(text, GUTTER + x + 4, y + 9);
     }
 }
 
@@ -82,12 +83,12 @@ function timelineTip(stretches, view, range, width, x, y) {
     if (x < GUTTER || row < 0 || row >= rows) return [];
     const each = (view.end - view.start) / (width - GUTTER);
     const ns = view.start + (x - GUTTER) * each;
-    const [first, end] = lanesOnRow(range, row, rows);
+    const [first, end] = rowLanes(range)[row];
     const who = `rank ${laneName(first)}${end - first > 1 ? ` to ${laneName(end - 1)}` : ""}`;
     if (!isTraced(first, ns)) return [who, "not traced"];
     const slice = sliceOf(stretches, ns, ns + each);
     const lines = [...sharesOf(slice, [first, end])].flatMap((share, state) =>
-        share > 0 ? [`${STATES[state][1]}: ${Math.ceil(100 * share - 1e-6)}%`] : [],
+        share > 0 ? [`${STATES[state][1]}: ${Math.max(1, Math.round(100 * share))}%`] : [],
     );
     const length = duration((slice.to - slice.from) * slice.stretch.bin);
     return [`${who}, over ${length}`, ...(lines.length ? lines : ["idle"])];
@@ -100,7 +101,8 @@ function timelineTip(stretches, view, range, width, x, y) {
  */
 function steer(canvas, zoom, pan) {
     const width = () => canvas.clientWidth - GUTTER;
-    const place = (/** @type {MouseEvent} */ event) => clamp((event.offsetX - GUTTER) / width(), 0, 1);
+    /** @param {MouseEvent} event */
+    const place = (event) => clamp((event.offsetX - GUTTER) / width(), 0, 1);
     /** @type {Record<string, () => void>} */
     const keys = {
         "+": () => zoom(0.5, 0.5),
@@ -142,13 +144,15 @@ function timelineStatus(stretches, view, range) {
         laneLayout(range).pitch >= TWO_TRACKS
             ? "A rank has its work above and its communication below."
             : "Communication is drawn over compute; choose fewer ranks to see both.";
-    return `Showing ${duration(view.end - view.start)}, held in intervals of ${duration(bin)}. ${lanes}`;
+    const span = duration(view.end - view.start);
+    return `Showing ${span}, held in intervals of ${duration(bin)}. ${lanes}`;
 }
 
 /** @param {Stretch} all */
 function timelineLegend(all) {
     const last = all.count * STATES.length;
-    const used = STATES.filter((_, i) => i !== UNMATCHED || all.sums.some((sums) => sums[last + i]));
+    const unmatched = all.sums.some((sums) => sums[last + UNMATCHED]);
+    const used = STATES.filter((_, state) => state !== UNMATCHED || unmatched);
     const entries = [...used, ["idle", "idle"], ["blank", "not traced"]];
     return legend(entries.map(([name, label]) => [element("i", name), label]));
 }
@@ -181,8 +185,13 @@ function timelineSection() {
         const next = Math.max(shortest, span * factor);
         show(view.start + (span - next) * around, next);
     }
+    /** @param {number} by */
+    function pan(by) {
+        const span = view.end - view.start;
+        show(view.start + by * span, span);
+    }
     keepDrawn(canvas, draw);
-    steer(canvas, zoom, (by) => show(view.start + by * (view.end - view.start), view.end - view.start));
+    steer(canvas, zoom, pan);
     explain(canvas, (x, y) => timelineTip(stretches, view, range, canvas.clientWidth, x, y));
     const jumps = periods.map((to, i) =>
         button(stretchName(stretches[i]), () => show(to.start, to.end - to.start)),

@@ -1,0 +1,15 @@
+"""Retakes docs/report.png: python3 tests/screenshot.py TRACES. It needs a build and Chromium."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from support.browser import chromium
+from support.product import GPUPROF, ROOT, run
+
+with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
+    traces, file = Path(sys.argv[1]).resolve(), Path(scratch) / "page.html"
+    run(GPUPROF, "report", traces.name, "--html", file, cwd=traces.parent)
+    browser.open(file, width=1100)
+    height = browser.ask("document.getElementById('timeline').getBoundingClientRect().bottom")
+    (ROOT / "docs/report.png").write_bytes(browser.screenshot(int(height) + 12))
