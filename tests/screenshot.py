@@ -1,4 +1,4 @@
-"""Retakes docs/report.png: python3 tests/screenshot.py TRACES. It needs a build and Chromium."""
+"""Retakes docs/report.png: python3 tests/screenshot.py TRACES. It needs Chromium and pngquant."""
 
 import sys
 import tempfile
@@ -12,4 +12,6 @@ with tempfile.TemporaryDirectory() as scratch, chromium() as browser:
     run(GPUPROF, "report", traces.name, "--html", file, cwd=traces.parent)
     browser.open(file, width=1100)
     height = browser.ask("document.getElementById('timeline').getBoundingClientRect().bottom")
-    (ROOT / "docs/report.png").write_bytes(browser.screenshot(int(height) + 12))
+    shot = file.with_suffix(".png")
+    shot.write_bytes(browser.screenshot(int(height) + 12))
+    run("pngquant", "--force", "--nofs", "--strip", "--output", ROOT / "docs/report.png", shot)

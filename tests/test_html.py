@@ -11,8 +11,8 @@ from support.product import (
     AGENT,
     BUILD,
     GPUPROF,
-    JOB,
     MPIRUN,
+    TRAIN_CPU,
     profile,
     reference_file,
     run,
@@ -62,15 +62,15 @@ def test_real_traces_agree_with_the_report():
 
 
 def test_ten_thousand_ranks_with_huge_names_fit(folder):
-    chance = random.Random(1)
-
-    def roughen(rank):
+    chance, job = random.Random(1), ranks(10_000)
+    for rank in job:
         rank.host = "<" * 200
+        name = "<" * 3000 + str(rank.rank) if rank.rank < 500 else "gemm"
         for step in range(4):
-            at = 10 * step + chance.random()
-            rank.kernel("<" * 3000 + str(rank.rank) if rank.rank < 500 else "k", at, at + 5)
-
-    data = data_in(page(uneven(folder, 10_000, steps=4, change=roughen)))
+            start = 10 * step + chance.random()
+            rank.launching(start).kernel(name, start, start + 5)
+            rank.range(f"ProfilerStep#{step}", 10 * step, 10 * step + 10)
+    data = data_in(page(write(folder, job)))
     assert len(data["lanes"]) == len(data["table:breakdown"]["rows"]) == 10_000
     told = " ".join(data["reductions"])
     assert '"ranks" has the first' in told and "Long names are cut short" in told
@@ -93,16 +93,16 @@ def test_refusals(folder, tmp_path, command):
 
     assert "--html: writing" in refusal("--html", folder / "manifest")
     assert "not both" in refusal("--html=a.html", "--json")
-    assert "name the file" in refusal("--html=")
+    assert "is empty" in refusal("--html=")
     assert "cannot write no/a.html: No such file" in refusal("--html=no/a.html", status=1)
     assert not list(tmp_path.glob("a.html*"))
 
 
 def test_a_finished_job_leaves_its_page(folder, tmp_path):
-    said = profile(folder, 2, JOB, "collectives").stderr
+    said = profile(folder, 2, TRAIN_CPU, "--steps=3").stderr
     assert said.index("2 ranks") < said.index(f"open {folder}/report.html")
     assert len(data_in(folder / "report.html")["lanes"]) == 2
-    said = profile(tmp_path / "quiet", 2, "--no-summary", JOB, "collectives").stderr
+    said = profile(tmp_path / "quiet", 2, "--no-summary", TRAIN_CPU, "--steps=3").stderr
     assert "report.html" not in said and not list((tmp_path / "quiet").glob("report*"))
 
 
@@ -117,7 +117,7 @@ def test_a_page_that_is_slow_to_write_is_given_up(folder, tmp_path):
     )
     stalling.chmod(0o755)
     start = time.monotonic()
-    said = run(*MPIRUN, "-np", 2, agent, "-o", folder, JOB, "collectives").stderr
+    said = run(*MPIRUN, "-np", 2, agent, "-o", folder, TRAIN_CPU, "--steps=3").stderr
     assert time.monotonic() - start < 20
     assert "stalled" in said and "report.html" not in said
     assert not [name for name in os.listdir(folder) if name.startswith("report")]

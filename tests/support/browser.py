@@ -62,7 +62,9 @@ class Browser:
             self.ask(FRAME)
         assert not self.seen("Runtime.exceptionThrown"), self.seen("Runtime.exceptionThrown")
         assert not [one for one in self.seen("Log.entryAdded") if one["entry"]["level"] == "error"]
-        assert len(self.seen("Network.requestWillBeSent")) == 1
+        asked = [one["request"]["url"] for one in self.seen("Network.requestWillBeSent")]
+        # An emulated deficiency of vision is a filter that Chromium loads as data.
+        assert len([url for url in asked if not url.startswith("data:")]) == 1, asked
 
     def open(self, file, theme="light", width=1200, vision="none"):
         metrics = {"width": width, "height": 900, "deviceScaleFactor": 1, "mobile": False}

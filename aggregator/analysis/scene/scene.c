@@ -7,7 +7,7 @@ enum {
     MAX_LANES = 12288,
     MAX_CELLS = 48000,
     MAX_COLUMNS = 500,
-    MAX_BINS = 700000,
+    MAX_BINS = 650000,
 };
 
 typedef GP_ARRAY(struct gp_worker *) workers;

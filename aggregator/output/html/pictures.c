@@ -33,9 +33,9 @@ static void put_lanes(FILE *out, const struct gp_scene *scene, int64_t origin_ns
     for (size_t i = 0; i < scene->lanes.count; i++) {
         const struct gp_lane *lane = &scene->lanes.items[i];
         bool lived = lane->lived.end_ns > lane->lived.start_ns;
-        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%" PRId64 "]", comma(i), lane->source->rank,
+        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "]", comma(i), lane->source->rank,
                 lane->is_gpu ? (int64_t)lane->device : -1,
-                lived ? lane->lived.end_ns - origin_ns : 0);
+                lived ? lane->lived.start_ns - origin_ns : 0, lived ? lane->lived.end_ns - origin_ns : 0);
     }
     fputs("],\n", out);
 }

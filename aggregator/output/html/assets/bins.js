@@ -82,5 +82,6 @@ function sharesOf({ stretch, from, to }, [first, end], shares = new Float64Array
  * @param {number} ns
  */
 function isTraced(lane, ns) {
-    return ns <= DATA.lanes[lane][2] && !DATA.timeline.gaps.some(([a, b]) => a <= ns && ns < b);
+    const [, , start, end] = DATA.lanes[lane];
+    return start <= ns && ns < end && !DATA.timeline.gaps.some(([a, b]) => a <= ns && ns < b);
 }

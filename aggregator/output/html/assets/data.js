@@ -3,7 +3,7 @@
 /** @typedef {string|number|[number]|null} Cell a list is a lower bound */
 /** @typedef {Record<string, Cell>} Row */
 /** @typedef {{total: number, columns: [string, Unit][], rows: Row[]}} Table */
-/** @typedef {[rank: number, gpu: number, end: number]} Lane */
+/** @typedef {[rank: number, gpu: number, start: number, end: number]} Lane */
 /**
  * @typedef {[first: number, last: number, start: number, mean: number, least: number,
  *     most: number, kind: string]} StepTime

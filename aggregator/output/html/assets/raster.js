@@ -100,7 +100,7 @@ function paintLanes(stretches, view, range, width) {
     const states = STATES.map(([name]) => colour(name));
     const palette = { states, idle: colour("idle"), hatch: colour("hatch") };
     const lanes = rowLanes(range);
-    const ends = lanes.map((own) => extent(DATA.lanes.slice(...own).map((lane) => lane[2]))[1]);
+    const lives = lanes.map((own) => extent(DATA.lanes.slice(...own).flatMap((it) => it.slice(2))));
     const shares = new Float64Array(STATES.length);
     const track = Math.floor((pitch - (pitch > 24 ? 7 : 3)) / 2);
     const each = (view.end - view.start) / width;
@@ -111,7 +111,7 @@ function paintLanes(stretches, view, range, width) {
         if (DATA.timeline.gaps.some(([a, b]) => a <= start && end <= b)) continue;
         const slice = sliceOf(stretches, start, end);
         for (let row = 0, top = 0; row < rows; row++, top += pitch) {
-            if (start > ends[row]) continue;
+            if (end <= lives[row][0] || start >= lives[row][1]) continue;
             sharesOf(slice, lanes[row], shares);
             if (pitch >= TWO_TRACKS) {
                 paintTrack(image, palette, shares, WORK, x, top, track);

@@ -112,7 +112,8 @@ function scalingSections(rows) {
     const ranks = { title: "ranks", format: count, log: true, ticks };
     const times = (/** @type {number} */ value) => `${threeFigures(value)}\u00d7`;
     const share = (/** @type {number} */ value) => percent(100 * value);
-    const gains = [...ticks.map((size) => size / sizes[0]), sizes[sizes.length - 1] / sizes[0]];
+    const wide = sizes[sizes.length - 1] > 256 * sizes[0];
+    const gains = multiples(-20, 20, wide ? 2 : 1).map((n) => 2 ** n);
     const speedup = plot(ranks, { title: "Speed-up", format: times, log: true, ticks: gains }, [
         sizeSeries(rows, "speed-up", "speedup", times),
         idealSeries(rows, (growth) => growth),

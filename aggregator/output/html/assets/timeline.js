@@ -44,7 +44,8 @@ function drawTimeAxis(context, view, width, y) {
 function drawStepStarts(context, view, width) {
     let free = 0;
     for (const [step, , start] of DATA.stepTimes) {
-        const x = ((start - view.start) / (view.end - view.start)) * width;
+        const exact = ((start - view.start) / (view.end - view.start)) * width;
+        const x = exact > -3 ? Math.max(0, exact) : exact;
         const room = context.measureText(`step ${count(step)}`).width + 4;
         if (x < free || x + room > width) continue;
         context.fillRect(GUTTER + x, 3, 1, RULER - 5);
@@ -199,7 +200,7 @@ function timelineSection() {
     const zooms = [button("Zoom in", () => zoom(0.5, 0.5)), button("Zoom out", () => zoom(2, 0.5))];
     const groups = [jumps, zooms].map((buttons) => element("div", "group", ...buttons));
     const controls = element("div", "bar", ...groups, rankPicker(range, draw));
-    const about = "Drag to move. Double-click, pinch or Ctrl-scroll to zoom.";
+    const about = "Drag to move. Double-click or Ctrl-scroll to zoom.";
     const key = timelineLegend(stretches[0]);
     return section("timeline", "Timeline", about, controls, canvas, key, status);
 }
