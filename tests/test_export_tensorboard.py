@@ -89,5 +89,6 @@ def test_refusals(folder, tmp_path):
     assert "no steps were found" in export(write(folder, job), to="a", status=1).stderr
     assert not (tmp_path / "a").exists()
     assert "would change the input" in export(folder, to=folder / "sources/x/y", status=2).stderr
+    assert "No such file" in export(folder, to="new/../run/sources", status=1).stderr
     (tmp_path / "file").touch()
     assert "Not a directory" in export(folder, to="file", status=1).stderr

@@ -5,6 +5,7 @@ import random
 
 import pytest
 from support import simulated
+from support.pages import data_in, page
 from support.product import GPUPROF, report, run, steady, text
 from support.protobuf import Fixed, encode
 
@@ -69,5 +70,9 @@ def test_readers_survive(tmp_path, monkeypatch, seed):
         for command in ["whatif", "--without-stragglers", "--bandwidth=3"], ["compare", folder]:
             assert run(GPUPROF, *command, folder, status=None).returncode in (0, 1)
         chosen = ["--steps", "1-2"] if result["steps"]["count"] and number % 2 else []
+        assert data_in(page(folder, *chosen))["kind"] == "report"
+        if result["steps"]["count"]:
+            curves = "-o", tmp_path / "logs", "--format=tensorboard"
+            assert run(GPUPROF, "export", folder, *curves, status=None).returncode in (0, 1)
         for name in "trace.pftrace", "trace.json", "trace.sqlite":
             run(GPUPROF, "export", folder, "-o", tmp_path / name, *chosen)

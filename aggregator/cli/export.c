@@ -16,7 +16,7 @@ static const struct format {
     const char *folder_advice; /* if it writes a folder where -o has none of the suffixes */
     size_t limit;              /* the records that suit a viewer; 0 if it is not for one */
     bool has_steps;            /* even where they cut nothing */
-    bool is_log; /* it holds steps, in a folder that others write to as well */
+    bool is_log;               /* it holds steps, in a folder that others write to as well */
 } formats[] = {
     {"perfetto", gp_export_perfetto, {".pftrace"}, IN_A_VIEWER, .limit = 1000000},
     {"chrome",
@@ -104,8 +104,8 @@ static void tell(const struct order *order, const struct gp_export *what)
                        format->limit);
     GP_EACH (warning, *what->warnings)
         gp_say("warning: %s", *warning);
-    gp_say("wrote %zu %s to %s; %s", what->records, format->is_log ? "steps" : "records", order->to.path,
-           order->to.is_folder ? format->folder_advice : format->advice);
+    gp_say("wrote %zu %s to %s; %s", what->records, format->is_log ? "steps" : "records",
+           order->to.path, order->to.is_folder ? format->folder_advice : format->advice);
 }
 
 static bool carry_out(struct order *order, struct gp_run *run, struct gp_error *err)
@@ -133,8 +133,7 @@ bool gp_command_export(int argc, char **argv, struct gp_error *err)
     const struct gp_option table[] = {
         {"output", 'o', "FILE", "run.pftrace, run.json[.gz], run.sqlite, or a folder",
          .text = &order.to.path},
-        {"format", 0, "NAME", FORMAT_NAMES " (default: by FILE)",
-         .text = &format},
+        {"format", 0, "NAME", FORMAT_NAMES " (default: by FILE)", .text = &format},
         {"ranks", 0, "LIST", "only these ranks, such as 0,4-7", .text = &order.ranks},
         {"steps", 0, "A-B", "only these steps, as the report counts them", .text = &steps},
         {"all", 0, NULL, "everything, even if that is too much for a viewer",
@@ -146,7 +145,7 @@ bool gp_command_export(int argc, char **argv, struct gp_error *err)
         .name = "gpuprof export",
         .usage = "RUN -o FILE [OPTION...]",
         .about = "Writes all ranks' records, on one clock, for a viewer, for Holistic Trace "
-                 "Analysis or for SQL; or each step's figures for TensorBoard.",
+                 "Analysis or for SQL;\nor each step's figures for TensorBoard.",
         .options = table,
     };
     if (!gp_command_parse_run(&line, argc, argv, &input, err) ||

@@ -66,7 +66,8 @@ bool gp_command_report(int argc, char **argv, struct gp_error *err)
     const struct gp_option table[] = {
         {"json", 0, NULL, "print JSON, with every row", .flag = &order.json},
         {"csv", 0, "TABLE", "print one table as CSV, such as ranks or kernels", .text = &csv},
-        {"html", 0, "FILE", "write a web page, with charts and a timeline", .text = &order.page.path},
+        {"html", 0, "FILE", "write a web page, with charts and a timeline",
+         .text = &order.page.path},
         {"all", 0, NULL, "cover the whole recording, not only the steady steps",
          .flag = &request.all},
         {"steps", 0, "A-B", "cover these steps, counted from 1", .text = &steps},
@@ -94,9 +95,10 @@ bool gp_command_report(int argc, char **argv, struct gp_error *err)
     options.at_once = order.summary;
     struct gp_cover cover = {0};
     /* A summary is due even where its page cannot be written. */
-    bool ok = (!order.page.path || order.summary || gp_destination_check(&order.page, folder, err)) &&
-              gp_command_open_run(folder, &options, &run, err) &&
-              gp_cover_choose(&cover, run, request, err) && carry_out(&order, &cover, folder, err);
+    bool ok =
+        (!order.page.path || order.summary || gp_destination_check(&order.page, folder, err)) &&
+        gp_command_open_run(folder, &options, &run, err) &&
+        gp_cover_choose(&cover, run, request, err) && carry_out(&order, &cover, folder, err);
     gp_cover_free(&cover);
     gp_run_free(run);
     gp_destination_close(&order.page);

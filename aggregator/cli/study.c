@@ -18,7 +18,7 @@ struct order {
 
 #define STUDY_OPTIONS(order)                                                                       \
     {"json", 0, NULL, "print JSON", .flag = &(order).json},                                        \
-        {"html", 0, "FILE", "write a web page, with charts", .text = &(order).page.path}, \
+        {"html", 0, "FILE", "write a web page, with charts", .text = &(order).page.path},          \
         {"steps", 0, "A-B", "cover these steps of each run, counted from 1",                       \
          .text = &(order).steps},                                                                  \
         {"work-per-step", 0, "N,N...", "samples or tokens in a step: for all runs, or for each",   \

@@ -38,19 +38,34 @@ static gp_strings list(const char *folder)
     return paths;
 }
 
-/* As realpath(), but the last part need not exist; with `deep`, nor need those before it. */
-static char *resolve(const char *path, bool deep)
+/* As realpath(), but the last part need not exist. */
+static char *resolve(const char *path)
 {
     char *real = realpath(path, NULL);
     if (real || errno != ENOENT || !*path)
         return real;
     char *head = gp_format("%s", path), *tail = gp_format("%s", path);
-    char *folder = deep ? resolve(dirname(head), true) : realpath(dirname(head), NULL);
+    char *folder = realpath(dirname(head), NULL);
     if (folder)
         real = gp_format("%s/%s", folder[1] ? folder : "", basename(tail));
     free(folder);
     free(head);
     free(tail);
+    return real;
+}
+
+/* Nor need the parts before it, unless the path climbs back out of them. */
+static char *resolve_deep(const char *path)
+{
+    char *head = gp_format("%s", path), *known, *slash;
+    while (!(known = resolve(head)) && errno == ENOENT && (slash = strrchr(head, '/')))
+        *slash = '\0';
+    const char *rest = path + strlen(head);
+    char *real = known && !strstr(rest, "/..") ? gp_format("%s%s", known, rest) : NULL;
+    if (known && !real)
+        errno = ENOENT;
+    free(known);
+    free(head);
     return real;
 }
 
@@ -137,11 +152,13 @@ bool gp_destination_check(struct gp_destination *to, const char *input, struct g
     bool exists = stat(to->path, &info) == 0;
     to->is_stream = exists && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
     to->is_folder &= !to->is_stream;
-    to->real = to->is_stream ? gp_format("%s", to->path) : resolve(to->path, to->is_shared);
+    to->real = to->is_stream ? gp_format("%s", to->path)
+                             : (to->is_shared ? resolve_deep : resolve)(to->path);
     if (!to->real)
         return gp_destination_fail(to, strerror(errno), err);
     if (harms(to, input))
-        return gp_misuse(err, "%s: writing %s would change the input, %s", to->option ? to->option : "-o", to->path, input);
+        return gp_misuse(err, "%s: writing %s would change the input, %s",
+                         to->option ? to->option : "-o", to->path, input);
     bool names_folder =
         exists ? S_ISDIR(info.st_mode) : to->is_folder || gp_path_ends_with(to->path, "/");
     if (names_folder != to->is_folder)

@@ -12,7 +12,7 @@
 struct gp_destination {
     const char *path; /* as the user gave it */
     bool is_folder;   /* of a trace for each rank; checking clears it for a stream */
-    bool is_shared; /* a folder of logs instead: all else in it stays, and its parents are made */
+    bool is_shared;   /* a folder of logs instead: all else in it stays, and its parents are made */
     const char *option; /* that named it; NULL for -o */
 
     char *real, *draft;

@@ -11,6 +11,6 @@ GP_NODISCARD bool gp_html_write_report(struct gp_destination *to, const struct g
                                        const struct gp_cover *cover, const struct gp_scene *scene,
                                        struct gp_error *err);
 GP_NODISCARD bool gp_html_write_study(struct gp_destination *to, const struct gp_study *study,
- struct gp_error *err);
+                                      struct gp_error *err);
 
 #endif

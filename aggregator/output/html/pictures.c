@@ -33,9 +33,10 @@ static void put_lanes(FILE *out, const struct gp_scene *scene, int64_t origin_ns
     for (size_t i = 0; i < scene->lanes.count; i++) {
         const struct gp_lane *lane = &scene->lanes.items[i];
         bool lived = lane->lived.end_ns > lane->lived.start_ns;
-        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "]", comma(i), lane->source->rank,
-                lane->is_gpu ? (int64_t)lane->device : -1,
-                lived ? lane->lived.start_ns - origin_ns : 0, lived ? lane->lived.end_ns - origin_ns : 0);
+        fprintf(out, "%s[%" PRId64 ",%" PRId64 ",%" PRId64 ",%" PRId64 "]", comma(i),
+                lane->source->rank, lane->is_gpu ? (int64_t)lane->device : -1,
+                lived ? lane->lived.start_ns - origin_ns : 0,
+                lived ? lane->lived.end_ns - origin_ns : 0);
     }
     fputs("],\n", out);
 }
@@ -110,9 +111,10 @@ static void put_gaps(struct gp_page *page, const struct gp_run *run)
                 run->traced.items[i].start_ns - run->start_ns);
     fputs("],", page->out);
     if (run->traced.count > MAX_TRACED)
-        gp_strings_add(&page->reductions,
-                       "The timeline marks only the first %d of %zu stretches that were not traced.",
-                       MAX_TRACED - 1, run->traced.count - 1);
+        gp_strings_add(
+            &page->reductions,
+            "The timeline marks only the first %d of %zu stretches that were not traced.",
+            MAX_TRACED - 1, run->traced.count - 1);
 }
 
 static void put_timeline(struct gp_page *page, const struct gp_run *run,

@@ -65,7 +65,8 @@ static void put_decision(struct gp_page *page, const struct gp_study *study)
 {
     const gp_strings *findings = &study->findings;
     fputs("<section id=\"decision\"><h2>The decision</h2>\n", page->out);
-    gp_page_element(page, "p", "verdict", findings->items[study->scaling ? findings->count - 1 : 0]);
+    gp_page_element(page, "p", "verdict",
+                    findings->items[study->scaling ? findings->count - 1 : 0]);
     fputs("</section>\n", page->out);
 }
 
