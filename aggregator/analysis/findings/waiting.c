@@ -189,8 +189,9 @@ static void add_rest(struct gp_diagnosis *d, double stake_ns)
         error_ns += 2 * (double)(*worker)->meetings * (double)(*worker)->source->clock.error_ns;
         sharing |= (*worker)->source->is_sharing;
     }
-    const char *why = "different ranks were last, or ranks at different stages wait by design";
-    const char *opening = d->findings.count ? "There was further waiting" : "Ranks waited";
+    const char *why = "their work is uneven, or ranks at different stages wait by design";
+    const char *opening =
+        d->findings.count ? "With no straggler, ranks would still wait" : "Ranks waited";
     const char *advice = "Make the ranks' work more alike, or let them meet less often.";
     if (sharing) {
         why = "they take turns on one GPU or on too few processors";

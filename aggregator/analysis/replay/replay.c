@@ -97,15 +97,21 @@ static double arrival_of(const struct member *member)
     return member->player->values[member->node];
 }
 
-/* Its main line is then earlier from here on. Its stream may still hold it back. */
-static void pull(const struct play *play, const struct member *member, double to_ns)
+/* When it would arrive if its stream were free. */
+static double readiness_of(const struct play *play, const struct member *member)
+{
+    const struct gp_node *fork = &member->player->worker->nodes[member->node];
+    return place(play, member->player, &fork->mark) + slack_of(member->player, fork);
+}
+
+/* Its main line is shifted from here on. Its stream may still hold it back. */
+static void move(const struct play *play, const struct member *member, double ready_ns)
 {
     struct player *player = member->player;
     const struct gp_node *fork = &player->worker->nodes[member->node];
-    double slack_ns = slack_of(player, fork);
-    player->pulled_ns += fmax(0, place(play, player, &fork->mark) + slack_ns - to_ns);
+    player->pulled_ns += readiness_of(play, member) - ready_ns;
     player->values[member->node] =
-        fmin(arrival_of(member), fmax(to_ns, stream_free(play, player, fork) + slack_ns));
+        fmax(ready_ns, stream_free(play, player, fork) + slack_of(player, fork));
 }
 
 /* Stragglers come with the last of the rest; where there is no rest, with the last but one. */
@@ -121,6 +127,7 @@ static double find_punctual(const struct member *members, size_t count)
     return isfinite(rest_ns) ? rest_ns : count > 1 ? second_ns : last_ns;
 }
 
+/* With the work shared out evenly, the early ones lose what the late ones gain. */
 static void gather(const struct play *play, struct gathering *gathering)
 {
     const struct member *members = &play->members[gathering->first_member];
@@ -128,13 +135,13 @@ static void gather(const struct play *play, struct gathering *gathering)
     double punctual_ns = find_punctual(members, count), mean_ns = 0;
     for (size_t i = 0; i < count; i++) {
         if (play->scenario->without_stragglers && members[i].player->worker->is_late)
-            pull(play, &members[i], punctual_ns);
-        mean_ns += arrival_of(&members[i]) / (double)count;
+            move(play, &members[i], fmin(punctual_ns, readiness_of(play, &members[i])));
+        mean_ns += readiness_of(play, &members[i]) / (double)count;
     }
     gathering->all_here_ns = -INFINITY;
     for (size_t i = 0; i < count; i++) {
         if (play->scenario->evenly)
-            pull(play, &members[i], mean_ns);
+            move(play, &members[i], mean_ns);
         gathering->all_here_ns = fmax(gathering->all_here_ns, arrival_of(&members[i]));
     }
 }

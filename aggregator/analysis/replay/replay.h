@@ -9,7 +9,7 @@ struct gp_profile;
 /* All zeroes changes nothing. A saving is the share that goes, and is negative for a cost. */
 struct gp_scenario {
     bool without_stragglers;
-    bool evenly; /* nobody is later to a collective than its members' mean */
+    bool evenly; /* all are ready for a collective at its members' mean time */
     double transfer_saving;
     double savings[GP_SPENDINGS];
 
