@@ -105,7 +105,7 @@ def train(every, steps=4, start=0, late=None, first_step=1):
 
 
 def lockstep(every, work, steps=12, groups=None):
-    """`work(trace, step, start)` returns when it is done. Each list of groups then meets in turn."""
+    """`work(trace, step, start)` returns when it is done. Each list of groups meets in turn."""
     starts = [0] * len(every)
     for step in range(steps):
         now = [work(trace, step, starts[trace.rank]) for trace in every]
