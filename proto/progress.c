@@ -17,7 +17,8 @@ void gp_progress_begin(struct gp_progress *progress, const char *activity, int64
 
 void gp_progress_add(struct gp_progress *progress, int64_t amount)
 {
-    int64_t done = progress->done += amount, due_ns = progress->due_ns, now_ns = gp_clock_now();
+    int64_t done = atomic_fetch_add(&progress->done, amount) + amount;
+    int64_t due_ns = progress->due_ns, now_ns = gp_clock_now();
     if (now_ns < due_ns ||
         !atomic_compare_exchange_strong(&progress->due_ns, &due_ns, now_ns + PERIOD_NS))
         return;

@@ -124,7 +124,8 @@ enum gp_scan_ending gp_scan_file(struct gp_scan *scan, const char *path, struct 
         gp_fail(err, "%s is larger than %d GiB, which is the limit", path, MAX_FILE_GIB);
         return GP_SCAN_FAILED;
     }
-    struct reading reading = {.walker = {scan, err, &scan->header}, .file = gzopen(path, "rbe")};
+    struct reading reading = {.walker = {.scan = scan, .err = err, .fields = &scan->header},
+                              .file = gzopen(path, "rbe")};
     if (!reading.file) {
         gp_fail(err, "cannot open %s: %s", path, strerror(errno));
         return GP_SCAN_FAILED;

@@ -19,7 +19,8 @@ static double square(double value)
 static double student(double freedom)
 {
     static const double small[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447};
-    if (freedom >= (double)GP_COUNT(small))
+    size_t listed = GP_COUNT(small);
+    if (freedom >= (double)listed)
         return 1.96 + 2.372 / freedom + 3.3 / square(freedom);
     size_t whole = (size_t)GP_MAX(freedom, 1);
     return small[whole - 1] *
