@@ -150,6 +150,7 @@ static void work(struct drainer *drainer)
         gp_sender_pump(&drainer->sender, drainer->program_ended && !drainer->guests.all.count);
         report_failure(drainer);
         tell_notices(drainer, &drainer->notices);
+        tell_notices(drainer, &drainer->sender.notices);
         if (may_leave(drainer))
             return;
         sleep_until_needed(drainer);

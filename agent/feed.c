@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "agent/definitions.h"
+#include "agent/standings.h"
 #include "agent/tallies.h"
 #include "proto/batch.h"
 #include "proto/clock.h"
@@ -34,6 +35,7 @@ struct gp_feed {
     bool windowed;
     struct gp_windows windows;
     struct gp_tallies tallies;
+    struct gp_standings standings;
     gp_bytes samples;         /* a Status message */
     uint64_t framed, refused; /* records: all that left the ring, and those the outbox refused */
     int64_t batch_due_ns, status_due_ns;
@@ -98,6 +100,7 @@ void gp_feed_free(struct gp_feed *feed)
     free(feed->calls.items);
     free(feed->ranges.items);
     gp_tallies_free(&feed->tallies);
+    gp_standings_free(&feed->standings);
     free(feed->samples.items);
     free(feed);
 }
@@ -195,6 +198,8 @@ static void seal_status(struct gp_feed *feed, Gp__Status__State state)
     for (enum gp_lane_id id = 0; id < GP_LANE_DEFINITIONS; id++)
         overflowed += feed->ring->lanes[id].dropped;
     gp_tallies_pack(&feed->tallies, &feed->samples);
+    gp_standings_pack(&feed->standings, feed->ring, state != GP__STATUS__STATE__RUNNING,
+                      &feed->samples);
     Gp__Status status = GP__STATUS__INIT;
     status.state = state;
     status.produced = feed->framed + overflowed;
@@ -214,7 +219,9 @@ static void seal_status(struct gp_feed *feed, Gp__Status__State state)
 static void empty_lanes(struct gp_feed *feed)
 {
     struct gp_call call;
+    feed->standings.now_ns = gp_clock_now() + feed->shift_ns;
     EACH_POPPED (call, &feed->lanes[GP_LANE_CALLS]) {
+        gp_standings_add_call(&feed->standings, &call);
         if (feed->windowed && call.op)
             gp_tallies_add(&feed->tallies, &call);
         if (!(call.flags & GP_RING_CALL_UNWANTED))
@@ -225,9 +232,11 @@ static void empty_lanes(struct gp_feed *feed)
     EACH_POPPED (feed->ranges.items[feed->ranges.count], &feed->lanes[GP_LANE_RANGES])
         if (++feed->ranges.count == GP_FRAME_MAX_RECORDS)
             seal_ranges(feed);
-    EACH_POPPED (feed->work.items[feed->work.count], &feed->lanes[GP_LANE_WORK])
+    EACH_POPPED (feed->work.items[feed->work.count], &feed->lanes[GP_LANE_WORK]) {
+        gp_standings_add_work(&feed->standings, &feed->work.items[feed->work.count]);
         if (++feed->work.count == GP_FRAME_MAX_RECORDS)
             seal_work(feed);
+    }
 }
 
 static void seal_all(struct gp_feed *feed)
@@ -296,6 +305,13 @@ void gp_feed_add_clock_sample(struct gp_feed *feed, const struct gp_clock_sample
     status.n_clock = 1;
     status.clock = (Gp__ClockSample *[]){&sample};
     gp_message_append(&feed->samples, &status.base);
+}
+
+bool gp_feed_take_suspicion(struct gp_feed *feed)
+{
+    bool suspect = feed->standings.suspect;
+    feed->standings.suspect = false;
+    return suspect;
 }
 
 gp_strings gp_feed_take_notices(struct gp_feed *feed)

@@ -39,6 +39,9 @@ bool gp_feed_is_closed(const struct gp_feed *feed);
 void gp_feed_add_wall_sample(struct gp_feed *feed, const struct gp_wall_sample *sample);
 void gp_feed_add_clock_sample(struct gp_feed *feed, const struct gp_clock_sample *sample);
 
+/* Whether the process has seemed stalled since the last call. */
+bool gp_feed_take_suspicion(struct gp_feed *feed);
+
 /* The tracer's notices since the last call. The caller frees them. */
 gp_strings gp_feed_take_notices(struct gp_feed *feed);
 

@@ -119,6 +119,8 @@ static void drain(struct gp_guests *guests, struct gp_guest *guest, bool program
     else
         gp_feed_drain(guest->feed);
 
+    if (gp_feed_take_suspicion(guest->feed))
+        gp_sender_suspect_stall(guests->sender);
     gp_strings notices = gp_feed_take_notices(guest->feed);
     GP_EACH (notice, notices)
         if (gp_rank_from_environment().rank <= 0) /* the report has every rank's */

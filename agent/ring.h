@@ -27,13 +27,14 @@
 
 #define GP_RING_TRACER "libgpuprof-tracer.so"
 
-#define GP_RING_MAGIC UINT64_C(0x3330676e69727067) /* changes with the layout */
+#define GP_RING_MAGIC UINT64_C(0x3430676e69727067) /* changes with the layout */
 
 enum {
     GP_RING_DEFINITION_LANE_BYTES = 4 << 20,
     GP_RING_MAX_TEXT_BYTES = 64 << 10,
     GP_RING_MAX_VARIABLE_BYTES = 1024, /* of NAME=VALUE */
-    GP_RING_CALL_UNWANTED = 1 << 30,   /* a flag: between windows, a call is only counted */
+    GP_RING_NOTES = 512,
+    GP_RING_CALL_UNWANTED = 1 << 30, /* a flag: between windows, a call is only counted */
 };
 
 /* Definitions have a lane to themselves, so that a flood of records cannot crowd them out. */
@@ -51,6 +52,19 @@ struct gp_lane {
     alignas(64) _Atomic uint64_t read;
 };
 
+enum gp_note_phase {
+    GP_NOTE_FREE,
+    GP_NOTE_TAKEN,
+    GP_NOTE_WRITTEN,
+    GP_NOTE_PHASES,
+};
+
+/* An MPI call that a thread is inside, or a collective's request that is open. */
+struct gp_note {
+    alignas(64) _Atomic uint64_t turn; /* it only rises, through the phases */
+    struct gp_call call;
+};
+
 struct gp_ring {
     uint64_t magic;
     uint64_t lane_bytes; /* of each lane of records */
@@ -64,6 +78,9 @@ struct gp_ring {
     /* From the tracer: GPU work has been traced since this time or, if it is negative, has not been
      * since minus it. 0 in a process without CUPTI. */
     _Atomic int64_t gpu_since_ns;
+
+    struct gp_note board[GP_RING_NOTES];
+    _Atomic int64_t unpinned; /* open, with no room on the board */
 
     struct gp_lane lanes[GP_LANE_COUNT];
     unsigned char data[];
@@ -183,6 +200,16 @@ static inline bool gp_lane_pop(const struct gp_lane_view *view, void *out, size_
     memcpy((char *)out + first, view->data, size - first);
     atomic_store_explicit(&view->lane->read, read + size, memory_order_release);
     return true;
+}
+
+/* False if it holds nothing, or changed meanwhile. */
+static inline bool gp_note_read(struct gp_note *note, struct gp_call *call)
+{
+    uint64_t turn = atomic_load_explicit(&note->turn, memory_order_acquire);
+    if (turn % GP_NOTE_PHASES != GP_NOTE_WRITTEN)
+        return false;
+    *call = note->call;
+    return atomic_fetch_add_explicit(&note->turn, 0, memory_order_acq_rel) == turn;
 }
 
 /* The agent's socket is abstract: it vanishes with the agent. */

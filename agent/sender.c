@@ -3,6 +3,7 @@
 #include <zmq.h>
 
 #include "proto/clock.h"
+#include "proto/text.h"
 
 #define HEARTBEAT_NS GP_SECOND
 #define FIRST_TIMEOUT_NS (400 * GP_MS) /* for each address; it doubles with each round of them */
@@ -25,6 +26,7 @@ void gp_sender_close(struct gp_sender *sender)
 {
     disconnect(sender);
     gp_strings_free(&sender->contact.addresses);
+    gp_strings_free(&sender->notices);
     free(sender->outboxes.items);
 }
 
@@ -63,6 +65,11 @@ void gp_sender_remove(struct gp_sender *sender, const struct gp_outbox *outbox)
             sender->outboxes.items[i] = sender->outboxes.items[--sender->outboxes.count];
 }
 
+void gp_sender_suspect_stall(struct gp_sender *sender)
+{
+    sender->stalled = true;
+}
+
 static size_t in_flight_bytes(const struct gp_sender *sender)
 {
     size_t bytes = 0;
@@ -85,6 +92,9 @@ static void take_reply(struct gp_sender *sender, const Gp__Reply *reply)
     if (reply->refusal.len)
         gp_fail(&sender->failure, "the aggregator %.*s", (int)reply->refusal.len,
                 reply->refusal.data);
+    for (size_t i = 0; i < reply->n_notices; i++)
+        GP_PUSH(sender->notices) =
+            gp_text_clean_bytes(reply->notices[i].data, reply->notices[i].len);
     sender->reached = true;
     sender->origin_ns = reply->origin_ns;
     sender->dismissed |= reply->farewell;
@@ -96,6 +106,8 @@ static void send_request(struct gp_sender *sender, Gp__Request request)
 {
     request.agent = sender->agent;
     request.expected_agents = sender->expected_agents;
+    request.stalled = sender->stalled;
+    sender->stalled = false;
     gp_wire_send(sender->socket, &request.base); /* a failure shows as a timeout */
     sender->spoke_ns = gp_clock_now();
     sender->unanswered++;

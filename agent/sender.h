@@ -16,13 +16,14 @@ struct gp_sender {
     int64_t progress_ns;     /* when it last took something */
     int64_t origin_ns;       /* the run's start, on its clock; 0 until it is reached */
     struct gp_error failure; /* the latest; empty if there was none */
+    gp_strings notices;      /* from the aggregator; the drainer takes them */
 
     uint64_t agent;
     uint32_t expected_agents;
     GP_ARRAY(struct gp_outbox *) outboxes; /* borrowed */
     size_t tries, unanswered, turn;
     int64_t waiting_since_ns, spoke_ns;
-    bool said_goodbye;
+    bool said_goodbye, stalled;
 };
 
 /* `context` is ZeroMQ's, and must outlive the sender. */
@@ -34,6 +35,9 @@ void gp_sender_connect(struct gp_sender *sender, struct gp_contact contact);
 
 void gp_sender_add(struct gp_sender *sender, struct gp_outbox *outbox);
 void gp_sender_remove(struct gp_sender *sender, const struct gp_outbox *outbox);
+
+/* The next request says so. */
+void gp_sender_suspect_stall(struct gp_sender *sender);
 
 /* Reads replies and sends what it may. Once `leaving`, and with no outbox left, says goodbye. */
 void gp_sender_pump(struct gp_sender *sender, bool leaving);

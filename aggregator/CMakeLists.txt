@@ -1,11 +1,12 @@
 add_library(gp_aggregator STATIC
     collect/collector.c collect/echo.c collect/listener.c collect/roster.c collect/store.c
+    collect/herald.c
     import/alignment.c import/describe.c import/fields.c import/glossary.c import/groups.c
     import/harvest.c import/join.c import/lineup.c import/pairing.c import/part.c import/reader.c
     import/scanner.c import/spool.c import/stash.c import/traces.c import/walker.c import/writer.c
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
     timeline/members.c timeline/run.c timeline/source.c timeline/wall_map.c
-    timeline/attempts.c timeline/world.c
+    timeline/attempts.c timeline/standing.c timeline/world.c
     timeline/labels.c timeline/scopes.c timeline/traced.c timeline/words.c
     steps/beats.c steps/cover.c steps/marked.c steps/own.c steps/period.c steps/rhythm.c
     steps/steps.c steps/updates.c
@@ -17,6 +18,7 @@ add_library(gp_aggregator STATIC
     analysis/setup.c analysis/whatif.c analysis/windows.c analysis/worker.c
     analysis/findings/coverage.c analysis/findings/diagnosis.c analysis/findings/idle.c
     analysis/findings/opening.c analysis/findings/transfer.c analysis/findings/waiting.c
+    analysis/cleared.c analysis/stalls.c analysis/findings/stalls.c
     analysis/replay/replay.c analysis/replay/track.c
     analysis/scene/lane.c analysis/scene/scene.c analysis/scene/strips.c
     study/compare.c study/entries.c study/estimate.c study/movers.c study/scaling.c study/study.c
@@ -34,7 +36,7 @@ add_subdirectory(output)
 
 add_executable(gpuprof
     cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/open.c cli/report.c
-    cli/selection.c cli/study.c cli/whatif.c)
+    cli/selection.c cli/study.c cli/watch.c cli/whatif.c)
 target_link_libraries(gpuprof PRIVATE gp_output)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuprof RUNTIME DESTINATION bin)

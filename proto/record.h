@@ -63,6 +63,9 @@ enum gp_call_flag {
     GP_CALL_UNSIZED = 16,  /* its bytes are unknown */
 };
 
+/* Added to the sequence numbers that the tracer gives where NCCL does not, to keep them apart. */
+#define GP_FIRST_OWN_SEQUENCE (INT64_C(1) << 40)
+
 /* What an imported trace did not say of a copy or memset. */
 enum gp_shape_unknown {
     GP_UNKNOWN_BYTES = 1,

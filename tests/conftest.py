@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support.launching import network, nodes, torch  # noqa: E402, F401
+from support.product import MPI_SETTINGS  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -19,11 +20,8 @@ def scratch(tmp_path, monkeypatch):
         if not name.startswith("GPUPROF_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("TMPDIR", str(temporary))
-    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
-    monkeypatch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
-    monkeypatch.setenv("OMPI_MCA_pml", "ob1")
-    monkeypatch.setenv("OMPI_MCA_btl", "self,vader")
-    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
+    for name, value in MPI_SETTINGS.items():
+        monkeypatch.setenv(name, value)
     yield temporary
     shutil.rmtree(temporary, ignore_errors=True)
 

@@ -1,6 +1,6 @@
 # The one library that is loaded into the job. It links libc alone.
 add_library(gpuprof-tracer SHARED
-    ids.c lookup.c setup.c tracer.c
+    board.c ids.c lookup.c setup.c tracer.c
     mpi/calls.c mpi/collectives.c mpi/communicators.c mpi/library.c mpi/messages.c mpi/requests.c
     mpi/unmatched.c mpi/weak.c
     nvtx/injection.c nvtx/ranges.c)

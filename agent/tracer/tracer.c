@@ -138,6 +138,11 @@ bool gp_tracer_active(void)
     return atomic_load_explicit(&ring, memory_order_acquire) != NULL;
 }
 
+struct gp_ring *gp_tracer_borrow_ring(void)
+{
+    return ring;
+}
+
 int64_t gp_tracer_start(void)
 {
     return gp_tracer_active() ? ring->start_ns : 0;

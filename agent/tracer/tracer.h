@@ -21,6 +21,11 @@ void gp_tracer_call(const struct gp_call *call);
 void gp_tracer_range(const struct gp_range *range);
 void gp_tracer_drop(enum gp_lane_id lane, uint64_t records);
 
+/* Shows the agent an open call until it is unpinned, which must follow even if this gave NULL. */
+struct gp_note *gp_tracer_pin(const struct gp_call *call, enum gp_role role);
+void gp_tracer_unpin(struct gp_note *note);
+struct gp_ring *gp_tracer_borrow_ring(void); /* NULL unless active */
+
 /* The two fields of the ring that windows are made of. */
 int64_t gp_tracer_wanted_until(void);
 void gp_tracer_mark_gpu(bool traced, int64_t since_ns);

@@ -35,6 +35,9 @@ struct gp_table gp_each_step_tabulate(const struct gp_profile *profile);
 struct gp_table gp_outliers_tabulate(const struct gp_profile *profile);
 struct gp_table gp_changes_tabulate(const struct gp_profile *profile);
 
+/* cleared.c */
+struct gp_table gp_cleared_tabulate(const struct gp_profile *profile);
+
 /* setup.c */
 struct gp_table gp_setup_tabulate(const struct gp_profile *profile);
 

@@ -1,6 +1,8 @@
 #include "aggregator/analysis/collectives.h"
 
-#include "aggregator/timeline/keys.h"
+#include <inttypes.h>
+
+#include "proto/stall.h"
 #include "proto/terms.h"
 
 struct pending {
@@ -84,6 +86,37 @@ static bool is_lopsided(const struct pending *pending)
            pending->least_bytes < kind->bytes / kind->ranks / 2;
 }
 
+/* Call it before the member joins the others. */
+static void name_mismatch(struct gp_ledger *ledger, const struct pending *pending,
+                          const struct gp_source *source, const struct contents *contents)
+{
+    const struct gp_meeting_kind *kind = &pending->kind;
+    const struct gp_arrival *other = pending->members;
+    if (ledger->first_contradiction || !pending->arrived || contents->uneven || kind->unsized ||
+        contents->bytes == kind->bytes)
+        return;
+    while (!other->worker)
+        other++;
+    ledger->first_contradiction =
+        gp_format("The first mismatch is %s %" PRId64 " on %s: rank %" PRId64 " gave %" PRId64
+                  " bytes, and rank %" PRId64 " gave %" PRId64,
+                  gp_ops[contents->lead->op].name, contents->lead->sequence % GP_FIRST_OWN_SEQUENCE,
+                  kind->communicator->label, other->worker->source->rank, kind->bytes, source->rank,
+                  contents->bytes);
+}
+
+static void note_stall(struct gp_ledger *ledger, const struct pending *pending,
+                       struct gp_match_key key, const struct gp_arrival *last)
+{
+    int64_t waited_ns = 0;
+    for (const struct gp_arrival *one = pending->members;
+         one < pending->members + pending->kind.ranks; one++)
+        waited_ns = GP_MAX(waited_ns, GP_MIN(one->end_ns, last->start_ns) - one->start_ns);
+    if (waited_ns >= GP_STUCK_NS)
+        GP_PUSH(ledger->cleared) =
+            (struct gp_cleared_stall){key, waited_ns, last->worker->source->rank};
+}
+
 bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arrival *arrival,
                         const struct gp_call *operations)
 {
@@ -109,9 +142,11 @@ bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arri
                                      contents.bytes, contents.collectives, contents.unsized};
         pending->members = gp_alloc(communicator->size, sizeof *pending->members);
     }
+    name_mismatch(collectives->ledger, pending, source, &contents);
     join(pending, arrival, rank, &contents);
     if (pending->arrived < pending->kind.ranks)
         return true;
+    note_stall(collectives->ledger, pending, key, arrival);
     if (pending->contradictory)
         collectives->ledger->contradictory += pending->kind.operations;
     else

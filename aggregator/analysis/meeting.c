@@ -163,6 +163,8 @@ void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings)
     for (size_t i = 0; i < GP_COUNT(all); i++)
         if (all[i].count)
             gp_strings_add(warnings, "%s: %" PRId64, all[i].trouble, all[i].count);
+    if (ledger->first_contradiction)
+        gp_strings_add(warnings, "%s", ledger->first_contradiction);
 }
 
 void gp_ledger_free(struct gp_ledger *ledger)
@@ -175,5 +177,7 @@ void gp_ledger_free(struct gp_ledger *ledger)
     gp_map_clear(&ledger->witnesses);
     gp_map_clear(&ledger->kinds);
     free(ledger->replayed.items);
+    free(ledger->cleared.items);
+    free(ledger->first_contradiction);
     free(ledger->arrivals_ns.items);
 }

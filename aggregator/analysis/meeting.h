@@ -4,7 +4,7 @@
 #define GP_ANALYSIS_MEETING_H
 
 #include "aggregator/analysis/reducer.h"
-#include "aggregator/timeline/run.h"
+#include "aggregator/timeline/keys.h"
 
 /* What the meetings of one row of the collectives table share. It has no padding. */
 struct gp_meeting_kind {
@@ -39,6 +39,11 @@ struct gp_meeting_totals {
     bool has_requests, lopsided;
 };
 
+struct gp_cleared_stall {
+    struct gp_match_key key;
+    int64_t waited_ns, last_rank;
+};
+
 /* Set `traced` and `host_waits_count`; zero the rest. */
 struct gp_ledger {
     struct gp_map totals;  /* by kind */
@@ -49,6 +54,9 @@ struct gp_ledger {
     GP_ARRAY(const struct gp_meeting_kind *) replayed; /* the meetings that tracks refer to */
     struct gp_map kinds;
     gp_numbers arrivals_ns; /* scratch */
+
+    GP_ARRAY(struct gp_cleared_stall) cleared;
+    char *first_contradiction; /* in words */
 
     /* Left out, anywhere in the traced time. */
     int64_t incomplete, contradictory, unpaired_messages;

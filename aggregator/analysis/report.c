@@ -2,6 +2,7 @@
 
 #include "aggregator/analysis/analyses.h"
 #include "aggregator/analysis/findings/findings.h"
+#include "aggregator/analysis/stalls.h"
 
 /* The findings replay them several times. */
 enum {
@@ -92,12 +93,23 @@ static const struct {
     [GP_TABLE_DIFFERENCES] = {"imbalance.differences", gp_differences_tabulate},
     [GP_TABLE_FITS] = {"fits", gp_fits_tabulate},
     [GP_TABLE_SETUP] = {"setup", gp_setup_tabulate},
+    [GP_TABLE_CLEARED] = {"cleared_stalls", gp_cleared_tabulate},
+    [GP_TABLE_STUCK] = {"stuck", NULL},
     [GP_TABLE_DIAGNOSIS] = {"diagnosis", NULL},
 };
 
 const char *gp_report_borrow_table_name(enum gp_table_id id)
 {
     return analyses[id].name;
+}
+
+static void add_stuck(struct gp_report *report, const struct gp_run *run)
+{
+    struct gp_stalls stalls;
+    gp_stalls_find(&stalls, run);
+    report->tables[GP_TABLE_STUCK] = gp_stalls_tabulate(&stalls);
+    report->knows_stuck = stalls.known || stalls.all.count || is_complete(run);
+    gp_stalls_free(&stalls);
 }
 
 void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
@@ -114,6 +126,7 @@ void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,
     for (size_t i = 0; i < GP_TABLE_COUNT; i++)
         if (analyses[i].tabulate)
             report->tables[i] = analyses[i].tabulate(&profile);
+    add_stuck(report, profile.run);
     gp_findings_write(report, &profile);
     gp_profile_warn(&profile, &report->warnings);
     gp_profile_free(&profile);

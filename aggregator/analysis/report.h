@@ -26,6 +26,8 @@ enum gp_table_id {
     GP_TABLE_DIFFERENCES,
     GP_TABLE_FITS,
     GP_TABLE_SETUP,
+    GP_TABLE_CLEARED,
+    GP_TABLE_STUCK,
     GP_TABLE_DIAGNOSIS, /* made from the others */
     GP_TABLE_COUNT,
 };
@@ -39,6 +41,7 @@ struct gp_report {
     gp_strings findings; /* the sentences that open it */
     size_t first_ranked; /* from this one on, they are the rows of the diagnosis */
     gp_strings warnings;
+    bool knows_stuck; /* else an empty table of what is stuck says nothing */
 };
 
 void gp_report_make(struct gp_report *report, const struct gp_cover *cover);

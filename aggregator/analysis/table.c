@@ -1,5 +1,6 @@
 #include "aggregator/analysis/table.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -83,6 +84,17 @@ void gp_table_set_rounded(struct gp_table *table, const char *key, double value)
 {
     if (fabs(value) < 0x1p63)
         gp_table_set_integer(table, key, llround(value));
+}
+
+void gp_table_set_ranks(struct gp_table *table, const char *key, const gp_numbers *ranks)
+{
+    gp_strings text = {0};
+    gp_strings_add(&text, "%s", "");
+    GP_EACH (rank, *ranks)
+        gp_strings_extend(&text, "%s%" PRId64, rank == ranks->items ? "" : " ", *rank);
+    gp_table_set_text(table, key, text.items[0]);
+    cell_at(table, table->row_count - 1, key)->is_list = true;
+    gp_strings_free(&text);
 }
 
 void gp_table_mark_at_least(struct gp_table *table, const char *key)

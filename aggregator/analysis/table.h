@@ -24,6 +24,7 @@ struct gp_column {
 struct gp_cell {
     bool known;
     bool at_least; /* the true value may be higher */
+    bool is_list;  /* its text is integers, with a space between each two */
     int64_t integer;
     double real;
     char *text; /* clean */
@@ -50,6 +51,7 @@ void gp_table_set_integer(struct gp_table *table, const char *key, int64_t value
 void gp_table_set_real(struct gp_table *table, const char *key, double value);
 void gp_table_set_rounded(struct gp_table *table, const char *key,
                           double value); /* as an integer */
+void gp_table_set_ranks(struct gp_table *table, const char *key, const gp_numbers *ranks);
 void gp_table_mark_at_least(struct gp_table *table, const char *key);
 
 /* It is a bug to ask for a key that the table lacks. */

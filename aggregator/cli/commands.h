@@ -8,7 +8,8 @@
 GP_NODISCARD bool gp_command_report(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_compare(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_scaling(int argc, char **argv, struct gp_error *err);
-GP_NODISCARD bool gp_command_whatif(int argc, char **argv, struct gp_error *err);
+GP_NODISCARD bool gp_command_watch(int argc, char **argv, struct gp_error *err);
+bool gp_command_whatif(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_export(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_import(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_collect(int argc, char **argv, struct gp_error *err);

@@ -22,6 +22,7 @@ static const struct command {
      gp_command_import},
     {"collect", "start the aggregator by hand, for hosts that share no folder", gp_command_collect},
     {"doctor", "say what can be traced here, and how to mend the rest", gp_command_doctor},
+    {"watch", NULL, gp_command_watch}, /* for the aggregator */
 };
 
 static void print_help(FILE *out)
@@ -32,7 +33,8 @@ static void print_help(FILE *out)
           "  gpuprof report RUN\n\n",
           out);
     for (size_t i = 0; i < GP_COUNT(commands); i++)
-        fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
+        if (commands[i].summary)
+            fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
     fputs("\nEach command has a --help.\n", out);
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "aggregator/collect/echo.h"
+#include "aggregator/collect/herald.h"
 #include "aggregator/collect/listener.h"
 #include "aggregator/collect/roster.h"
 #include "aggregator/collect/store.h"
@@ -25,6 +26,7 @@ struct collector {
     struct gp_echo echo;
     struct gp_store *store;
     struct gp_roster roster;
+    struct gp_herald herald;
     int hold;
     pid_t restarter;  /* who may start new agents when these have failed; or 0 */
     int64_t heard_ns; /* from any agent */
@@ -164,6 +166,23 @@ static bool is_stopped(const struct collector *collector)
            !(collector->settings->claimed && collector->roster.active);
 }
 
+/* Whichever agent calls next puts the news in the job's log. */
+static void reply_with_news(struct collector *collector, const struct gp_peer *peer,
+                            const Gp__Request *request, Gp__Reply reply)
+{
+    gp_strings *lines = &collector->herald.lines;
+    GP_ARRAY(ProtobufCBinaryData) notices = {0};
+    collector->herald.wanted |= request->stalled;
+    for (size_t i = 0; request->agent && !request->leaving && i < lines->count; i++)
+        GP_PUSH(notices) = gp_wire_text(lines->items[i]);
+    reply.notices = notices.items;
+    reply.n_notices = notices.count;
+    gp_listener_reply(&collector->listener, peer, &reply);
+    if (notices.count)
+        gp_strings_free(lines);
+    free(notices.items);
+}
+
 static void serve(struct collector *collector, const struct gp_peer *peer,
                   const Gp__Request *request)
 {
@@ -186,7 +205,7 @@ static void serve(struct collector *collector, const struct gp_peer *peer,
         close_folder(collector); /* before the agent sends its user to read it */
         collector->finished = true;
     }
-    gp_listener_reply(&collector->listener, peer, &reply);
+    reply_with_news(collector, peer, request, reply);
 }
 
 static void serve_until_finished(struct collector *collector)
@@ -207,6 +226,7 @@ static void serve_until_finished(struct collector *collector)
         if (since_ns < TICK_MS * GP_MS)
             continue;
         checked_ns = now_ns;
+        gp_herald_tend(&collector->herald);
         gp_lobby_beat(collector->settings->folder);
         if (since_ns > GP_SECOND)
             gp_roster_forgive(&collector->roster, since_ns);
@@ -219,13 +239,15 @@ static void serve_until_finished(struct collector *collector)
 
 bool gp_collector_run(const struct gp_collector_settings *settings, struct gp_error *err)
 {
-    struct collector collector = {.settings = settings, .hold = -1};
+    struct collector collector = {
+        .settings = settings, .hold = -1, .herald.folder = settings->folder};
     bool ok = start(&collector, err);
     if (ok)
         serve_until_finished(&collector);
     close_folder(&collector);
     if (collector.hold >= 0)
         close(collector.hold);
+    gp_herald_stop(&collector.herald);
     gp_echo_stop(&collector.echo);
     gp_listener_close(&collector.listener);
     if (ok && !settings->claimed)

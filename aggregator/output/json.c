@@ -27,10 +27,20 @@ static void put_real(yajl_gen json, double value)
     yajl_gen_number(json, text, (size_t)length);
 }
 
+static void put_list(yajl_gen json, char *text)
+{
+    yajl_gen_array_open(json);
+    while (*text)
+        yajl_gen_integer(json, strtoll(text, &text, 10));
+    yajl_gen_array_close(json);
+}
+
 static void put_cell(yajl_gen json, enum gp_unit unit, const struct gp_cell *cell)
 {
     if (!cell->known)
         yajl_gen_null(json);
+    else if (cell->is_list)
+        put_list(json, cell->text);
     else if (unit == GP_UNIT_TEXT)
         put_text(json, cell->text, strlen(cell->text));
     else if (unit == GP_UNIT_FLAG)
@@ -149,10 +159,9 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     put_table(json, "kernels", &tables[GP_TABLE_KERNELS]);
     put_table(json, "copies", &tables[GP_TABLE_COPIES]);
     put_table(json, "setup", &tables[GP_TABLE_SETUP]);
-
-    /* Nothing is stuck in a job whose ranks all exited. Of any other job it is not known. */
-    if (gp_table_borrow_cell(&tables[GP_TABLE_RUN], 0, "complete")->integer) {
-        put_strings(json, "stuck", &(gp_strings){0});
+    put_table(json, "cleared_stalls", &tables[GP_TABLE_CLEARED]);
+    if (report->knows_stuck) {
+        put_table(json, "stuck", &tables[GP_TABLE_STUCK]);
     } else {
         put_key(json, "stuck");
         yajl_gen_null(json);

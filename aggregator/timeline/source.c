@@ -55,6 +55,7 @@ static void add_status(struct loading *loading, const Gp__Status *status)
     source->exited = status->state == GP__STATUS__STATE__EXITED;
     source->produced = GP_MIN(status->produced, GP_SANE_LIMIT);
     source->dropped = GP_MIN(status->dropped, GP_SANE_LIMIT);
+    gp_whereabouts_update(&source->whereabouts, status);
     for (size_t i = 0; i < status->n_wall; i++)
         if (is_sane(status->wall[i]->raw_ns) && is_sane(status->wall[i]->ahead_ns))
             gp_wall_map_add(&source->wall, status->wall[i]->raw_ns, status->wall[i]->ahead_ns);
@@ -180,6 +181,7 @@ void gp_source_free(struct gp_source *source)
     free(source->batches.items);
     free(source->range_batches.items);
     gp_map_clear(&source->tallies);
+    gp_whereabouts_free(&source->whereabouts);
     free(source->path);
 }
 

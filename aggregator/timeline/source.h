@@ -3,6 +3,7 @@
 #ifndef GP_TIMELINE_SOURCE_H
 #define GP_TIMELINE_SOURCE_H
 
+#include "aggregator/timeline/standing.h"
 #include "aggregator/timeline/wall_map.h"
 #include "proto/file.h"
 #include "proto/folder.h"
@@ -76,6 +77,7 @@ struct gp_source {
     gp_frames batches, range_batches; /* the first are of work and calls */
     struct gp_map settings;           /* from names to gp_setting */
     struct gp_map tallies;
+    struct gp_whereabouts whereabouts;
     bool has_gpu_work;
 
     /* Set by the run. */

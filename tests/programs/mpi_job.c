@@ -201,6 +201,46 @@ static void halo(void)
     }
 }
 
+/* RANK SECONDS HOW REQUESTS. Before allreduce 57 that rank sleeps (HOW 0), gives it another size
+ * (1), calls a barrier (2) or leaves (3). */
+static void stall(void)
+{
+    for (int i = 0; i < 60; i++) {
+        int64_t how = rank == numbers[0] && i == 57 ? numbers[2] : -1;
+        MPI_Request request;
+        if (how == 0)
+            gp_clock_sleep(numbers[1] * GP_SECOND);
+        if (how == 2)
+            MPI_Barrier(WORLD);
+        if (how == 3)
+            return;
+        if (how == 1)
+            MPI_Iallreduce(in, out, 1, MPI_INT, MPI_SUM, WORLD, &request);
+        else if (numbers[3])
+            MPI_Iallreduce(in, out, 1000, MPI_INT, MPI_SUM, WORLD, &request);
+        else
+            MPI_Allreduce(in, out, 1000, MPI_INT, MPI_SUM, WORLD);
+        if (how == 1)
+            gp_clock_sleep(numbers[1] * GP_SECOND);
+        if (how == 1 || numbers[3])
+            MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    gp_clock_sleep(numbers[1] * GP_SECOND / 3); /* time to say that it has cleared */
+}
+
+/* Calls that MPI refuses must fail in the same way, and take no number. */
+static void refused(void)
+{
+    MPI_Comm own;
+    MPI_Comm_dup(WORLD, &own);
+    MPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
+    if (rank == 0 &&
+        (MPI_Bcast(in, 1, MPI_DATATYPE_NULL, 0, own) == MPI_SUCCESS ||
+         MPI_Alltoallv(in, NULL, NULL, MPI_INT, out, NULL, NULL, MPI_INT, own) == MPI_SUCCESS))
+        abort();
+    MPI_Bcast(in, 1, MPI_INT, 0, own);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -209,7 +249,8 @@ int main(int argc, char **argv)
     } scenarios[] = {{"unmatched", unmatched}, {"twins", twins}, {"awaited", awaited},
                      {"halo", halo},           {"steps", steps}, {"collectives", collectives},
                      {"messages", messages},   {"flood", flood}, {"marks", marks},
-                     {"killed", killed},       {"forks", forks}};
+                     {"killed", killed},       {"forks", forks}, {"stall", stall},
+                     {"refused", refused}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
     MPI_Init(&argc, &argv);

@@ -14,9 +14,9 @@ needs_seam = pytest.mark.skipif(
 )
 
 
-def replayer(tapes):
+def replayer(tapes, seconds=1):
     """The work begins once the ranks are likely to have started."""
-    start_ns = time.time_ns() + 10**9
+    start_ns = time.time_ns() + seconds * 10**9
     return [sys.executable, ROOT / "tests/seam/replay.py", BUILD / "tests", tapes, start_ns]
 
 

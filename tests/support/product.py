@@ -16,6 +16,13 @@ BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", ROOT / "build")).resolve()
 GPUPROF, AGENT = BUILD / "bin/gpuprof", BUILD / "bin/gpuprof-agent"
 JOB, TRAIN_CPU = BUILD / "tests/mpi_job", BUILD / "examples/train_cpu"
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
+MPI_SETTINGS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+}
 
 
 def words(command):

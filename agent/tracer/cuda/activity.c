@@ -115,8 +115,7 @@ static void take_record(const CUpti_Activity *record, int64_t wanted_until_ns)
 
 static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
 {
-    *buffer = gp_buffers_take();
-    *size = *buffer ? GP_BUFFER_BYTES : 0;
+    *buffer = gp_buffers_take(size);
     *max_records = 0;
 }
 
@@ -136,7 +135,7 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
     size_t dropped = 0;
     if (gp_cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS)
         gp_tracer_drop(GP_LANE_WORK, dropped);
-    gp_buffers_return(buffer);
+    gp_buffers_return(buffer, valid_bytes);
 }
 
 static const struct {

@@ -42,11 +42,8 @@ void *gp_driver_find(const char *name);
 
 /* buffers.c: zeroed buffers for CUPTI to fill. */
 
-enum {
-    GP_BUFFER_BYTES = 1 << 20
-};
-uint8_t *gp_buffers_take(void); /* NULL only if memory has run out */
-void gp_buffers_return(uint8_t *buffer);
+uint8_t *gp_buffers_take(size_t *size); /* NULL only if memory has run out */
+void gp_buffers_return(uint8_t *buffer, size_t filled_bytes);
 size_t gp_buffers_count_lent(void);
 void gp_buffers_reclaim(void);       /* once CUPTI is finalized, which returns none */
 int64_t gp_buffers_last_moved(void); /* when one was last taken or returned */

@@ -7,6 +7,10 @@
 
 static atomic_bool initialised;
 static _Thread_local struct gp_call polls;
+static _Thread_local struct {
+    struct gp_note *note;
+    bool pinned;
+} inside;
 
 bool gp_mpi_tracing(void)
 {
@@ -21,13 +25,35 @@ static struct gp_call call_at(struct gp_mpi_site *site)
         .name = site->name_id, .thread = gp_tracer_thread(), .start_ns = gp_clock_now()};
 }
 
-struct gp_call gp_mpi_start(struct gp_mpi_site *site)
+static void unpin(void)
+{
+    if (inside.pinned)
+        gp_tracer_unpin(inside.note);
+    inside.pinned = false;
+}
+
+void gp_mpi_show(const struct gp_call *call, enum gp_role role)
+{
+    unpin();
+    inside.pinned = call->start_ns != 0;
+    inside.note = inside.pinned ? gp_tracer_pin(call, role) : NULL;
+}
+
+struct gp_call gp_mpi_start_unshown(struct gp_mpi_site *site)
 {
     return gp_mpi_tracing() ? call_at(site) : (struct gp_call){0};
 }
 
+struct gp_call gp_mpi_start(struct gp_mpi_site *site)
+{
+    struct gp_call call = gp_mpi_start_unshown(site);
+    gp_mpi_show(&call, GP_ROLE_BLOCKING);
+    return call;
+}
+
 bool gp_mpi_stop(struct gp_call *call, int result)
 {
+    unpin();
     if (!call->start_ns || result != MPI_SUCCESS)
         return false;
     call->end_ns = gp_clock_now();
@@ -65,7 +91,8 @@ void gp_mpi_set_size(struct gp_call *call, int64_t count, MPI_Datatype type)
     char name[MPI_MAX_OBJECT_NAME];
     int length = 0;
     MPI_Count bytes = 0;
-    if (count <= 0) /* then the type need not be a valid one */
+    /* With no count the type need not be a valid one. The call itself refuses a bad one. */
+    if (count <= 0 || !type || type == gp_mpi.null_type)
         return;
     gp_mpi.Type_size_x(type, &bytes);
     gp_mpi.Type_get_name(type, name, &length);

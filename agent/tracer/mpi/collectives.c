@@ -6,20 +6,35 @@
 struct member {
     struct gp_call *call;
     int rank, size;
+    struct gp_mpi_communicator *communicator;
 };
 
+/* This comes before MPI has checked the arguments, and must leave bad ones for it to refuse. */
 static bool join(struct member *member, struct gp_call *call, enum gp_op op, MPI_Comm handle)
 {
-    struct gp_mpi_communicator *communicator = gp_mpi_communicator(handle);
+    bool valid = call->start_ns && handle && handle != gp_mpi.null_communicator;
+    struct gp_mpi_communicator *communicator = valid ? gp_mpi_communicator(handle) : NULL;
+    *member = (struct member){call, .communicator = communicator};
     if (!communicator)
         return false;
     call->op = op;
     call->communicator = gp_tracer_communicator_id(&communicator->common);
-    call->position = communicator->common.position++;
-    call->sequence = communicator->sequences[op]++;
-    *member = (struct member){call, (int)communicator->common.definition.rank,
-                              (int)communicator->common.definition.size};
+    call->position = communicator->common.position;
+    call->sequence = communicator->sequences[op];
+    member->rank = (int)communicator->common.definition.rank;
+    member->size = (int)communicator->common.definition.size;
     return true;
+}
+
+/* A call that failed takes no number. */
+static bool conclude(const struct member *member, int result)
+{
+    bool recorded = gp_mpi_stop(member->call, result);
+    if (recorded && member->communicator) {
+        member->communicator->common.position++;
+        member->communicator->sequences[member->call->op]++;
+    }
+    return recorded;
 }
 
 static void whole(const struct member *member, int count, MPI_Datatype type, int root)
@@ -36,7 +51,7 @@ static void for_each_rank(const struct member *member, int count, MPI_Datatype t
 static void summed(const struct member *member, const int counts[], MPI_Datatype type)
 {
     int64_t total = 0;
-    for (int i = 0; i < member->size; i++)
+    for (int i = 0; counts && i < member->size; i++)
         total += counts[i];
     gp_mpi_set_size(member->call, total, type);
 }
@@ -68,8 +83,8 @@ static void widen(const struct member *member, const int counts[], MPI_Datatype 
 {
     struct gp_call side = {0};
     if (!types)
-        summed(&(struct member){&side, member->rank, member->size}, counts, type);
-    for (int i = 0; types && i < member->size; i++) {
+        summed(&(struct member){&side, member->rank, member->size, NULL}, counts, type);
+    for (int i = 0; counts && types && i < member->size; i++) {
         struct gp_call part = {0};
         gp_mpi_set_size(&part, counts[i], types[i]);
         side.bytes += part.bytes;
@@ -87,13 +102,13 @@ static void widen(const struct member *member, const int counts[], MPI_Datatype 
     {                                                                                              \
         GP_MPI_SITE(blocking);                                                                     \
         struct member m;                                                                           \
-        struct gp_call call = gp_mpi_start(&site);                                                 \
+        struct gp_call call = gp_mpi_start_unshown(&site);                                         \
+        if (join(&m, &call, op, comm))                                                             \
+            (sizing);                                                                              \
+        gp_mpi_show(&call, GP_ROLE_BLOCKING);                                                      \
         int result = next(GP_MPI_LIST arguments);                                                  \
-        if (gp_mpi_stop(&call, result)) {                                                          \
-            if (join(&m, &call, op, comm))                                                         \
-                (sizing);                                                                          \
+        if (conclude(&m, result))                                                                  \
             gp_mpi_record(&call, GP_ROLE_BLOCKING);                                                \
-        }                                                                                          \
         return result;                                                                             \
     }                                                                                              \
     GP_EXPORT int nonblocking(GP_MPI_LIST parameters, MPI_Request *request)                        \
@@ -101,12 +116,11 @@ static void widen(const struct member *member, const int counts[], MPI_Datatype 
         GP_MPI_SITE(nonblocking);                                                                  \
         struct member m;                                                                           \
         struct gp_call call = gp_mpi_start(&site);                                                 \
+        if (join(&m, &call, op, comm))                                                             \
+            (sizing);                                                                              \
         int result = next(GP_MPI_LIST arguments, request);                                         \
-        if (gp_mpi_stop(&call, result)) {                                                          \
-            if (join(&m, &call, op, comm))                                                         \
-                (sizing);                                                                          \
+        if (conclude(&m, result))                                                                  \
             gp_mpi_post(&call, *request);                                                          \
-        }                                                                                          \
         return result;                                                                             \
     }
 

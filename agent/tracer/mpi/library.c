@@ -122,6 +122,7 @@ bool gp_mpi_load(void)
     gp_mpi.world = require("ompi_mpi_comm_world", &found_all);
     gp_mpi.null_communicator = require("ompi_mpi_comm_null", &found_all);
     gp_mpi.byte = require("ompi_mpi_byte", &found_all);
+    gp_mpi.null_type = require("ompi_mpi_datatype_null", &found_all);
     gp_mpi.finished_request = require("ompi_request_empty", &found_all);
 #define LOAD(name) gp_mpi.name = require("PMPI_" #name, &found_all);
     GP_MPI_HELPERS(LOAD)

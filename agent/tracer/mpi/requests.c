@@ -3,9 +3,20 @@
 
 #include "agent/tracer/lookup.h"
 #include "agent/tracer/mpi/wrappers.h"
+#include "proto/terms.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct gp_lookup pending = {.value_bytes = sizeof(struct gp_call)};
+
+struct request {
+    struct gp_call call;
+    struct gp_note *note; /* of a collective */
+};
+static struct gp_lookup pending = {.value_bytes = sizeof(struct request)};
+
+static bool is_collective(const struct gp_call *call)
+{
+    return call->op && !gp_op_is_message(call->op);
+}
 
 /* Records an operation whose end no call will report. What a receive got is then unknown. */
 static void record_unseen(struct gp_call *operation)
@@ -31,10 +42,13 @@ void gp_mpi_post(struct gp_call *call, MPI_Request request)
     }
     struct gp_call displaced = {0};
     pthread_mutex_lock(&lock);
-    struct gp_call *slot = gp_lookup_get(&pending, (uintptr_t)request);
+    struct request *slot = gp_lookup_get(&pending, (uintptr_t)request);
     if (slot) {
-        displaced = *slot;
-        *slot = *call;
+        displaced = slot->call;
+        if (is_collective(&displaced))
+            gp_tracer_unpin(slot->note);
+        *slot = (struct request){*call,
+                                 is_collective(call) ? gp_tracer_pin(call, GP_ROLE_REQUEST) : NULL};
     }
     pthread_mutex_unlock(&lock);
     if (!slot)
@@ -49,10 +63,12 @@ void gp_mpi_post(struct gp_call *call, MPI_Request request)
 static bool take(MPI_Request request, const struct gp_call *call, struct gp_call *operation)
 {
     pthread_mutex_lock(&lock);
-    struct gp_call *slot = gp_lookup_find(&pending, (uintptr_t)request);
-    bool found = slot && slot->end_ns <= call->start_ns;
+    struct request *slot = gp_lookup_find(&pending, (uintptr_t)request);
+    bool found = slot && slot->call.end_ns <= call->start_ns;
     if (found) {
-        *operation = *slot;
+        *operation = slot->call;
+        if (is_collective(operation))
+            gp_tracer_unpin(slot->note);
         operation->end_ns = call->end_ns;
         gp_lookup_remove(&pending, slot);
     }
@@ -94,7 +110,8 @@ static void begin(struct completion *c, struct gp_mpi_site *site, int count,
     memcpy(c->requests, requests, (size_t)count * sizeof(MPI_Request));
     if (statuses == MPI_STATUSES_IGNORE)
         c->statuses = own;
-    c->call = gp_mpi_start(site);
+    c->call = gp_mpi_start_unshown(site);
+    gp_mpi_show(&c->call, GP_ROLE_WAIT);
 }
 
 /* Records the call and the `done` requests that it completed: the first ones, unless `indices`

@@ -31,7 +31,7 @@ extern struct gp_mpi {
 #define GP_MPI_DECLARE(name) __typeof__(PMPI_##name) *name;
     GP_MPI_HELPERS(GP_MPI_DECLARE)
     MPI_Comm world, null_communicator;
-    MPI_Datatype byte;
+    MPI_Datatype byte, null_type;
     MPI_Request finished_request; /* what a post returns if it has nothing left to do */
 } gp_mpi;
 
@@ -70,6 +70,11 @@ bool gp_mpi_tracing(void);
 /* These two go around the real call. The second says whether it is to be recorded. */
 struct gp_call gp_mpi_start(struct gp_mpi_site *site);
 bool gp_mpi_stop(struct gp_call *call, int result);
+
+/* gp_mpi_start() in two halves, for a call whose operation or role the agent needs while it lasts.
+ */
+struct gp_call gp_mpi_start_unshown(struct gp_mpi_site *site);
+void gp_mpi_show(const struct gp_call *call, enum gp_role role);
 
 void gp_mpi_record(struct gp_call *call, enum gp_role role);
 

@@ -2,9 +2,6 @@
 
 #include "proto/clock.h"
 
-/* Keeps our own sequence numbers apart from NCCL's. */
-#define FIRST_OWN_SEQUENCE (INT64_C(1) << 40)
-
 static const struct function {
     const char *name;
     enum gp_op op;
@@ -99,7 +96,7 @@ struct gp_operation gp_operation_of_message(struct gp_nccl_communicator *communi
 
 static void number(struct gp_call *call, struct gp_nccl_communicator *communicator)
 {
-    call->sequence = FIRST_OWN_SEQUENCE + communicator->sequences[call->op]++;
+    call->sequence = GP_FIRST_OWN_SEQUENCE + communicator->sequences[call->op]++;
 }
 
 struct gp_operation gp_operation_of_call(struct gp_nccl_communicator *communicator,

@@ -13,6 +13,10 @@ void gp_findings_write(struct gp_report *report, const struct gp_profile *profil
 void gp_findings_tell_coverage(struct gp_report *report, const struct gp_profile *profile);
 void gp_findings_tell_phases(gp_strings *out, const struct gp_table *t);
 
+/* stalls.c */
+void gp_findings_tell_stuck(gp_strings *out, const struct gp_table *t);
+void gp_findings_tell_cleared(gp_strings *out, const struct gp_table *t);
+
 /* Something that could be mended. */
 struct gp_finding {
     const char *kind;

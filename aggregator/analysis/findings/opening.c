@@ -187,6 +187,7 @@ void gp_findings_write(struct gp_report *report, const struct gp_profile *profil
 {
     struct sums s = add_up(profile);
     bool worked = overall(report, "span_ns") > 0;
+    gp_findings_tell_stuck(&report->findings, &report->tables[GP_TABLE_STUCK]);
     if (worked) {
         tell_time(report, profile);
         gp_findings_tell_coverage(report, profile);
@@ -197,6 +198,7 @@ void gp_findings_write(struct gp_report *report, const struct gp_profile *profil
     report->tables[GP_TABLE_DIAGNOSIS] = gp_diagnosis_tabulate(report, profile, &report->findings);
     if (!worked)
         return;
+    gp_findings_tell_cleared(&report->findings, &report->tables[GP_TABLE_CLEARED]);
     tell_no_straggler(report, profile, &s);
     tell_overlap(report, profile, &s);
     tell_bandwidth(report);

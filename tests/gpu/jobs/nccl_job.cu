@@ -1,6 +1,7 @@
 /* nccl_job MODE [SECONDS]: the ways in which programs use NCCL, with nothing newer than 2.21. Each
  * mode verifies its results. catalogue.py says what its profile must hold. */
 #define OMPI_SKIP_MPICXX
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -318,6 +319,71 @@ static void churn(const lane &l)
         printf("allreduces %d\n", allreduces);
 }
 
+/* The modes from here on are faults.py's. In these, rank 2 goes wrong at allreduce 57. */
+static void lead_up(const lane &l)
+{
+    for (int i = 0; i < 57; i++)
+        allreduce(l, KIB);
+    exchange(l, KIB, l.rank ^ 1);
+    CHECK(cudaStreamSynchronize(l.stream));
+    if (l.rank == 2) {
+        printf("fault\n");
+        fflush(stdout);
+    }
+}
+
+static void absent(const lane &l)
+{
+    lead_up(l);
+    if (l.rank == 2)
+        usleep(seconds * 1e6);
+    for (int i = 0; i < 20; i++)
+        allreduce(l, KIB);
+}
+
+static void mismatch(const lane &l)
+{
+    lead_up(l);
+    allreduce(l, l.rank == 2 ? 2 * KIB : KIB / 2);
+    CHECK(cudaStreamSynchronize(l.stream));
+    usleep(seconds * 1e6);
+}
+
+static void unsent(const lane &l)
+{
+    lead_up(l);
+    if (l.rank == 2)
+        usleep(seconds * 1e6);
+    exchange(l, KIB, l.rank ^ 1);
+}
+
+static __global__ void doomed(volatile int *done)
+{
+    for (long long began = clock64(); clock64() - began < 2000000;)
+        continue;
+    *done = *done + 1;
+}
+
+/* Rank 1 keeps its stream busy with slow kernels, and says how many had ended as it dies. */
+static void killed(const lane &l)
+{
+    volatile int *done;
+    CHECK(cudaHostAlloc((void **)&done, sizeof *done, cudaHostAllocMapped));
+    *done = 0;
+    allreduce(l, KIB);
+    CHECK(cudaStreamSynchronize(l.stream));
+    double began = MPI_Wtime();
+    for (int launched = 0; l.rank == 1 && MPI_Wtime() - began < seconds; usleep(100))
+        for (; launched < *done + 50; launched++)
+            doomed<<<1, 1, 0, l.stream>>>(done);
+    if (l.rank == 1) {
+        printf("ended %d\n", *done);
+        fflush(stdout);
+        raise(SIGKILL);
+    }
+    allreduce(l, KIB);
+}
+
 static const struct mode {
     const char *name;
     void (*run)(const lane &);
@@ -329,6 +395,8 @@ static const struct mode {
     {"kinds", kinds},           {"graph", graph},
     {"two-graphs", two_graphs}, {"self-graph", self_graph},
     {"stress", stress},         {"churn", churn},
+    {"absent", absent},         {"mismatch", mismatch},
+    {"unsent", unsent},         {"killed", killed},
 };
 
 static int print_library(dl_phdr_info *library, size_t, void *)
