@@ -5,6 +5,7 @@
 
 #include "agent/guests.h"
 #include "agent/prober.h"
+#include "proto/folder.h"
 #include "proto/text.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
 
 /* How long an aggregator that was once reached may take nothing before we leave it the spool. */
 #define GIVE_UP_NS (10 * GP_SECOND)
+#define SEARCH_AGAIN_NS (200 * GP_MS)
 
 struct drainer {
     const struct gp_drainer_settings *settings;
@@ -23,8 +25,12 @@ struct drainer {
     struct gp_sender sender;
     struct gp_guests guests;
     struct gp_prober *prober;
+    uint64_t probed; /* the instance of the aggregator that the prober is for */
+    bool origin_known, origin_moved;
+    int64_t origin_shift_ns; /* from the start of a later aggregator's run to the first one's */
+    int64_t searched_ns;
     gp_strings notices;
-    bool program_ended, told_failure, excused;
+    bool program_ended, told_failure, excused, saved;
     int64_t finished_ns; /* since when nothing has been left to do but deliver */
 };
 
@@ -53,9 +59,42 @@ static void look_for_aggregator(struct drainer *drainer)
         gp_sender_connect(&drainer->sender, search->contact);
 }
 
+static void look_again(struct drainer *drainer)
+{
+    const struct gp_drainer_settings *settings = drainer->settings;
+    if (!drainer->search.run || !gp_sender_is_ignored(&drainer->sender) ||
+        gp_clock_now() - drainer->searched_ns < SEARCH_AGAIN_NS)
+        return;
+    drainer->searched_ns = gp_clock_now();
+    struct gp_search search = {0};
+    settings->search_again(settings->search_state, drainer->search.run, &search);
+    tell_notices(drainer, &search.notices);
+    if (search.contact.addresses.count)
+        gp_sender_connect(&drainer->sender, search.contact);
+}
+
+/* Windows go on counting from the same moment when the aggregator is started again. */
+static void follow_origin(struct drainer *drainer, const struct gp_clock_sample *sample)
+{
+    int64_t *origin_ns = &drainer->guests.schedule.origin_ns;
+    int64_t told_ns =
+        drainer->sender.origin_ns + sample->low_ns + (sample->high_ns - sample->low_ns) / 2;
+    if (drainer->origin_moved)
+        drainer->origin_shift_ns = *origin_ns - told_ns;
+    drainer->origin_moved = false;
+    drainer->origin_known = true;
+    *origin_ns = told_ns + drainer->origin_shift_ns;
+}
+
 static void tend_clocks(struct drainer *drainer)
 {
     const struct gp_sender *sender = &drainer->sender;
+    if (drainer->probed != sender->instance) {
+        gp_prober_stop(drainer->prober);
+        drainer->prober = NULL;
+        drainer->probed = sender->instance;
+        drainer->origin_moved = drainer->origin_known;
+    }
     if (!drainer->prober && sender->reached)
         drainer->prober = gp_prober_start(drainer->context, &sender->address, &sender->contact.key);
     if (!drainer->prober)
@@ -65,8 +104,7 @@ static void tend_clocks(struct drainer *drainer)
     drainer->guests.sample_wanted = false;
     for (struct gp_clock_sample sample; gp_prober_take(drainer->prober, &sample);) {
         gp_guests_add_clock_sample(&drainer->guests, &sample);
-        drainer->guests.schedule.origin_ns =
-            sender->origin_ns + sample.low_ns + (sample.high_ns - sample.low_ns) / 2;
+        follow_origin(drainer, &sample);
     }
 }
 
@@ -89,7 +127,7 @@ static void excuse(struct drainer *drainer)
         bytes += gp_outbox_waiting_bytes(*outbox);
         saved &= gp_outbox_spill(*outbox);
     }
-    const char *what = drainer->sender.reached ? "has not acknowledged" : "was not reached with";
+    const char *what = drainer->sender.instance ? "has not acknowledged" : "was not reached with";
     if (!saved)
         gp_strings_add(&drainer->notices,
                        "the aggregator %s %s of records, and they may be lost: %s", what,
@@ -99,10 +137,12 @@ static void excuse(struct drainer *drainer)
                        "the aggregator %s %s of records. They are kept in %s%s; "
                        "`gpuprof import` adds such folders to a run",
                        what, gp_text_size((double)bytes).text, drainer->spool.folder,
-                       drainer->sender.reached ? " until it does" : "");
+                       drainer->sender.instance && !drainer->sender.refused ? " until it does"
+                                                                            : "");
     tell_notices(drainer, &drainer->notices);
     tell(drainer, GP_NEWS_DONE, "");
     drainer->excused = true;
+    drainer->saved = saved;
 }
 
 static bool may_leave(struct drainer *drainer)
@@ -120,9 +160,15 @@ static bool may_leave(struct drainer *drainer)
     bool hopeless = drainer->search.over && !sender->contact.addresses.count;
     if (!drainer->excused && (hopeless || now - drainer->finished_ns > GP_DRAINER_PATIENCE_NS))
         excuse(drainer);
-    return drainer->excused &&
-           (!sender->reached ||
-            now - GP_MAX(sender->progress_ns, drainer->finished_ns) > GIVE_UP_NS);
+    if (!drainer->excused)
+        return false;
+    /* An aggregator that cannot write is still there, and would wait for us unless we said goodbye.
+     */
+    int64_t idle_ns = now - GP_MAX(sender->progress_ns, drainer->finished_ns);
+    if (sender->refused && drainer->guests.all.count &&
+        (drainer->saved || idle_ns > GIVE_UP_NS - GP_SECOND))
+        gp_guests_free(&drainer->guests);
+    return !sender->instance || idle_ns > GIVE_UP_NS;
 }
 
 static void sleep_until_needed(struct drainer *drainer)
@@ -145,6 +191,8 @@ static void work(struct drainer *drainer)
     for (;;) {
         if (!drainer->search.over)
             look_for_aggregator(drainer);
+        else
+            look_again(drainer);
         tend_clocks(drainer);
         gp_guests_serve(&drainer->guests, drainer->program_ended);
         gp_sender_pump(&drainer->sender, drainer->program_ended && !drainer->guests.all.count);
@@ -157,22 +205,41 @@ static void work(struct drainer *drainer)
     }
 }
 
+static char *name_spool(const struct gp_drainer_settings *settings, uint32_t handovers)
+{
+    return gp_format("%s/gpuprof-spool-%016" PRIx64, settings->spool_parent,
+                     settings->agent + handovers);
+}
+
+static void inherit(struct drainer *drainer)
+{
+    char *spool = name_spool(drainer->settings, drainer->settings->handovers - 1);
+    if (gp_folder_has(spool, GP_FOLDER_MANIFEST))
+        gp_strings_add(&drainer->notices,
+                       "it has left records in %s; `gpuprof import` adds such folders to a run",
+                       spool);
+    free(spool);
+    gp_guests_inherit(&drainer->guests);
+}
+
 void gp_drainer_run(const struct gp_drainer_settings *settings)
 {
     struct drainer drainer = {.settings = settings, .context = zmq_ctx_new()};
-    gp_sender_init(&drainer.sender, drainer.context, settings->expected_agents);
+    gp_sender_init(&drainer.sender, drainer.context, settings->agent, settings->expected_agents);
     drainer.spool.limit_bytes = settings->spool_limit_bytes;
-    drainer.spool.folder =
-        gp_format("%s/gpuprof-spool-%016" PRIx64, settings->spool_parent, drainer.sender.agent);
+    drainer.spool.folder = name_spool(settings, settings->handovers);
     drainer.guests = (struct gp_guests){
         .listener = settings->listener,
         .job = &settings->job,
         .sender = &drainer.sender,
         .spool = &drainer.spool,
+        .vault = &settings->vault,
         .notices = &drainer.notices,
         .schedule = settings->job.schedule,
     };
 
+    if (settings->handovers)
+        inherit(&drainer);
     work(&drainer);
     GP_EACH (outbox, drainer.sender.outboxes)
         gp_outbox_spill(*outbox);

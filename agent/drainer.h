@@ -4,7 +4,7 @@
 #define GP_AGENT_DRAINER_H
 
 #include "agent/connection.h"
-#include "agent/feed.h"
+#include "agent/vault.h"
 #include "proto/clock.h"
 
 /* After the program's end, what is unacknowledged goes to the spool by this time. */
@@ -29,12 +29,17 @@ struct gp_search {
 struct gp_drainer_settings {
     int listener; /* from gp_guests_listen() */
     int wrapper;  /* a SOCK_SEQPACKET socket, which the wrapper shuts when the program has ended */
+    struct gp_vault vault;
+    uint64_t agent;     /* the same for each of an agent's drainers */
+    uint32_t handovers; /* how many of them have died */
     struct gp_job job;
     uint32_t expected_agents;
     const char *spool_parent;
     size_t spool_limit_bytes;
     /* Called until it says that the search is over. The drainer owns what it fills in. */
     void (*search)(void *state, struct gp_search *result);
+    /* Called while an aggregator that was found does not answer. Fills in a new contact, if any. */
+    void (*search_again)(void *state, const char *run, struct gp_search *result);
     void *search_state;
 };
 

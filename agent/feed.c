@@ -33,7 +33,7 @@ struct gp_feed {
     GP_ARRAY(struct gp_call) calls;
     GP_ARRAY(struct gp_range) ranges;
     bool windowed;
-    struct gp_windows windows;
+    struct gp_ledger *ledger, own_ledger;
     struct gp_tallies tallies;
     struct gp_standings standings;
     gp_bytes samples;         /* a Status message */
@@ -79,6 +79,7 @@ bool gp_feed_open(int ring_fd, pid_t pid, const struct gp_job *job, struct gp_ou
     feed->ring = ring;
     feed->ring_bytes = size;
     feed->outbox = outbox;
+    feed->ledger = &feed->own_ledger;
     feed->shift_ns = ring->namespace_offset_ns - gp_clock_namespace_offset();
     for (enum gp_lane_id id = 0; id < GP_LANE_COUNT; id++)
         feed->lanes[id] = gp_ring_view(ring, lane_bytes, id);
@@ -88,6 +89,29 @@ bool gp_feed_open(int ring_fd, pid_t pid, const struct gp_job *job, struct gp_ou
     feed->windowed = gp_schedule_has_windows(&job->schedule);
     identify(feed, pid, job);
     return true;
+}
+
+void gp_feed_keep_ledger(struct gp_feed *feed, struct gp_ledger *ledger)
+{
+    static const size_t record_bytes[GP_LANE_DEFINITIONS] = {
+        [GP_LANE_WORK] = sizeof(struct gp_ring_work),
+        [GP_LANE_CALLS] = sizeof(struct gp_call),
+        [GP_LANE_RANGES] = sizeof(struct gp_range)};
+    feed->ledger = ledger;
+    if (!ledger->handovers)
+        return;
+    gp_outbox_start_at(feed->outbox, (uint64_t)ledger->handovers << 32);
+    feed->definitions.last_shape = ledger->last_shape;
+    for (enum gp_lane_id id = 0; id < GP_LANE_DEFINITIONS; id++)
+        feed->framed += feed->lanes[id].lane->read / record_bytes[id];
+    feed->framed -= GP_MIN(feed->framed, ledger->unwanted);
+    /* Definitions may have died with the last drainer. They are read again if all are still there.
+     */
+    const struct gp_lane_view *definitions = &feed->lanes[GP_LANE_DEFINITIONS];
+    if (definitions->lane->written < definitions->size / 2)
+        definitions->lane->read = 0;
+    if (ledger->windows.open && (feed->windowed || ledger->windows.count > 1))
+        gp_windows_define(&ledger->windows, &feed->definitions.packed);
 }
 
 void gp_feed_free(struct gp_feed *feed)
@@ -173,6 +197,7 @@ static void seal_work(struct gp_feed *feed)
             .thread = work->thread,
         };
     }
+    feed->ledger->last_shape = feed->definitions.last_shape;
     seal_batch(feed, GP_FRAME_WORK, records, feed->work.count);
     feed->work.count = 0;
     free(records);
@@ -202,6 +227,7 @@ static void seal_status(struct gp_feed *feed, Gp__Status__State state)
                       &feed->samples);
     Gp__Status status = GP__STATUS__INIT;
     status.state = state;
+    status.handovers = feed->ledger->handovers;
     status.produced = feed->framed + overflowed;
     status.dropped = feed->refused + overflowed;
     gp_message_append(&feed->samples, &status.base);
@@ -224,7 +250,9 @@ static void empty_lanes(struct gp_feed *feed)
         gp_standings_add_call(&feed->standings, &call);
         if (feed->windowed && call.op)
             gp_tallies_add(&feed->tallies, &call);
-        if (!(call.flags & GP_RING_CALL_UNWANTED))
+        if (call.flags & GP_RING_CALL_UNWANTED)
+            feed->ledger->unwanted++;
+        else
             feed->calls.items[feed->calls.count++] = call;
         if (feed->calls.count == GP_FRAME_MAX_RECORDS)
             seal_calls(feed);
@@ -251,7 +279,7 @@ void gp_feed_follow(struct gp_feed *feed, const struct gp_schedule *schedule, in
 {
     struct gp_schedule own = *schedule;
     own.origin_ns += feed->shift_ns;
-    gp_windows_follow(&feed->windows, &own, now_ns + feed->shift_ns, feed->ring,
+    gp_windows_follow(&feed->ledger->windows, &own, now_ns + feed->shift_ns, feed->ring,
                       &feed->definitions.packed);
 }
 

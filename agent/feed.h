@@ -16,6 +16,15 @@ struct gp_job {
     struct gp_schedule schedule;
 };
 
+/* What a drainer must know to carry on with a source whose last drainer has died. */
+struct gp_ledger {
+    uint64_t source;
+    pid_t pid;
+    uint32_t handovers, last_shape;
+    uint64_t unwanted; /* calls that left the ring only to be tallied */
+    struct gp_windows windows;
+};
+
 struct gp_feed;
 
 /* Maps the ring, whose descriptor stays the caller's, and so does the outbox. */
@@ -23,6 +32,10 @@ GP_NODISCARD bool gp_feed_open(int ring, pid_t pid, const struct gp_job *job,
                                struct gp_outbox *outbox, struct gp_feed **out,
                                struct gp_error *err);
 void gp_feed_free(struct gp_feed *feed); /* accepts NULL */
+
+/* Keeps this ledger, which must outlive the feed, up to date. If it has been handed over, carries
+ * on from it. Call this before any of the rest. */
+void gp_feed_keep_ledger(struct gp_feed *feed, struct gp_ledger *ledger);
 
 /* Tells the tracer whether it is wanted, and notes the windows that have opened or closed. */
 void gp_feed_follow(struct gp_feed *feed, const struct gp_schedule *schedule, int64_t now_ns);

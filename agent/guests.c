@@ -55,7 +55,8 @@ void gp_guests_add_clock_sample(struct gp_guests *guests, const struct gp_clock_
 static void welcome(struct gp_guests *guests, struct gp_guest *guest, int ring, int ring_error)
 {
     struct gp_error err;
-    struct gp_outbox *outbox = gp_outbox_new(gp_key_random_id(), guests->spool);
+    uint64_t source = guest->ledger ? guest->ledger->source : gp_key_random_id();
+    struct gp_outbox *outbox = gp_outbox_new(source, guests->spool);
     if (!(ring >= 0 ? gp_feed_open(ring, guest->pid, guests->job, outbox, &guest->feed, &err)
                     : gp_fail(&err, "cannot make its shared memory: %s",
                               strerror(ring_error ? ring_error : EMFILE)))) {
@@ -63,11 +64,28 @@ static void welcome(struct gp_guests *guests, struct gp_guest *guest, int ring, 
         gp_outbox_free(outbox);
         return;
     }
+    if (!guest->ledger && guests->vault)
+        guest->ledger = gp_vault_deposit(guests->vault, ring, source, guest->pid);
+    if (guest->ledger)
+        gp_feed_keep_ledger(guest->feed, guest->ledger);
     guest->outbox = outbox;
     gp_sender_add(guests->sender, outbox);
     share_wall_samples(guests, true);
     if (guests->latest_clock.reference)
         gp_feed_add_clock_sample(guest->feed, &guests->latest_clock);
+}
+
+static void adopt(void *state, int ring, struct gp_ledger *ledger)
+{
+    struct gp_guests *guests = state;
+    ledger->handovers++;
+    GP_PUSH(guests->all) = (struct gp_guest){.pid = ledger->pid, .socket = -1, .ledger = ledger};
+    welcome(guests, &guests->all.items[guests->all.count - 1], ring, 0);
+}
+
+void gp_guests_inherit(struct gp_guests *guests)
+{
+    gp_vault_inherit(guests->vault, adopt, guests);
 }
 
 /* A tracer says one thing, its greeting, and later closes. */
@@ -137,6 +155,7 @@ static void see_off(struct gp_guests *guests, struct gp_guest *guest)
     if (guest->socket >= 0)
         close(guest->socket);
     gp_feed_free(guest->feed);
+    gp_vault_release(guests->vault, guest->ledger);
     if (guest->outbox) {
         gp_sender_remove(guests->sender, guest->outbox);
         gp_outbox_free(guest->outbox);
@@ -181,4 +200,6 @@ void gp_guests_free(struct gp_guests *guests)
     while (guests->all.count)
         see_off(guests, &guests->all.items[0]);
     free(guests->all.items);
+    guests->all.items = NULL;
+    guests->all.capacity = 0;
 }

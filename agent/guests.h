@@ -4,23 +4,26 @@
 
 #include "agent/feed.h"
 #include "agent/sender.h"
+#include "agent/vault.h"
 
 struct gp_guest {
     pid_t pid;
     int socket;               /* -1 once the process has closed it */
     struct gp_feed *feed;     /* from its greeting to its final status */
     struct gp_outbox *outbox; /* from its greeting until all is acknowledged */
+    struct gp_ledger *ledger; /* likewise, if it is in the vault */
     int64_t ended_ns;         /* 0 while it runs */
 };
 
-/* The caller sets the first six. */
+/* The caller sets the first seven. */
 struct gp_guests {
     int listener;
     const struct gp_job *job;
     struct gp_sender *sender;
     struct gp_spool *spool;
-    gp_strings *notices;         /* gains what the user should be told */
-    struct gp_schedule schedule; /* the caller keeps its origin up to date */
+    const struct gp_vault *vault; /* may be NULL */
+    gp_strings *notices;          /* gains what the user should be told */
+    struct gp_schedule schedule;  /* the caller keeps its origin up to date */
 
     GP_ARRAY(struct gp_guest) all;
     struct gp_wall_watch wall;
@@ -31,6 +34,9 @@ struct gp_guests {
 /* Makes the socket that tracers call on. Returns it, or -1 with errno set. */
 int gp_guests_listen(const char *name);
 
+/* Takes on the guests that an earlier drainer has left in the vault. */
+void gp_guests_inherit(struct gp_guests *guests);
+
 /* Admits newcomers, drains every ring, and sees off those who are done. */
 void gp_guests_serve(struct gp_guests *guests, bool program_ended);
 
@@ -40,6 +46,7 @@ void gp_guests_add_clock_sample(struct gp_guests *guests, const struct gp_clock_
 size_t gp_guests_count_running(const struct gp_guests *guests);
 size_t gp_guests_count_open(const struct gp_guests *guests);
 
+/* Sees every guest off, whatever is undelivered. */
 void gp_guests_free(struct gp_guests *guests);
 
 #endif

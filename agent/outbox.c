@@ -23,8 +23,8 @@ struct gp_outbox {
     uint64_t first_sequence; /* of sizes.items[0] */
     struct mark acknowledged, sent;
     size_t total_bytes;
-    gp_bytes memory;
-    char *file; /* holds the queue in place of `memory`, if set */
+    char *file;      /* holds the beginning of the queue, if set */
+    gp_bytes memory; /* holds the rest */
 };
 
 struct gp_outbox *gp_outbox_new(uint64_t source, struct gp_spool *spool)
@@ -46,6 +46,16 @@ void gp_outbox_free(struct gp_outbox *outbox)
 uint64_t gp_outbox_source(const struct gp_outbox *outbox)
 {
     return outbox->source;
+}
+
+void gp_outbox_start_at(struct gp_outbox *outbox, uint64_t sequence)
+{
+    outbox->first_sequence = sequence;
+}
+
+uint64_t gp_outbox_first_held(const struct gp_outbox *outbox)
+{
+    return outbox->first_sequence + outbox->acknowledged.frames;
 }
 
 uint64_t gp_outbox_next_sequence(const struct gp_outbox *outbox)
@@ -92,6 +102,7 @@ static void compact(struct gp_outbox *outbox)
             outbox->sizes.count * sizeof *outbox->sizes.items);
     if (outbox->file) {
         remove_spool_file(outbox);
+        outbox->memory.count = 0;
     } else {
         outbox->memory.count = outbox->total_bytes;
         memmove(outbox->memory.items, outbox->memory.items + gone.bytes, outbox->total_bytes);
@@ -108,14 +119,18 @@ static bool make_spool(struct gp_spool *spool)
 
 bool gp_outbox_spill(struct gp_outbox *outbox)
 {
-    if (outbox->file || !gp_outbox_waiting_bytes(outbox))
+    if (!outbox->memory.count || !gp_outbox_waiting_bytes(outbox))
         return true;
-    compact(outbox);
-    outbox->file = gp_folder_source_path(outbox->spool->folder, outbox->source);
+    bool begun = outbox->file;
+    if (!begun) {
+        compact(outbox);
+        outbox->file = gp_folder_source_path(outbox->spool->folder, outbox->source);
+    }
     if (!make_spool(outbox->spool) ||
         !gp_file_append(outbox->file, outbox->memory.items, outbox->memory.count,
                         &outbox->spool->failure)) {
-        remove_spool_file(outbox);
+        if (!begun)
+            remove_spool_file(outbox);
         return false;
     }
     free(outbox->memory.items);
@@ -125,18 +140,17 @@ bool gp_outbox_spill(struct gp_outbox *outbox)
 
 bool gp_outbox_add(struct gp_outbox *outbox, const gp_bytes *frame, bool essential)
 {
-    size_t after = outbox->total_bytes + frame->count;
-    if (!essential && after > outbox->spool->limit_bytes)
+    if (!essential && outbox->total_bytes + frame->count > outbox->spool->limit_bytes)
         return false;
-    if (after > MEMORY_BYTES && !gp_outbox_spill(outbox) &&
-        (!essential || after > (size_t)2 * MEMORY_BYTES))
+    size_t held = outbox->memory.count + frame->count;
+    if (held > MEMORY_BYTES && !gp_outbox_spill(outbox) &&
+        (!essential || held > (size_t)2 * MEMORY_BYTES))
         return false;
-    if (!outbox->file)
-        gp_bytes_append(&outbox->memory, frame->items, frame->count);
-    else if (!gp_file_append(outbox->file, frame->items, frame->count, &outbox->spool->failure))
-        return false;
+    gp_bytes_append(&outbox->memory, frame->items, frame->count);
     GP_PUSH(outbox->sizes) = (uint32_t)frame->count;
     outbox->total_bytes += frame->count;
+    if (outbox->file && outbox->memory.count == frame->count)
+        gp_outbox_spill(outbox);
     return true;
 }
 
@@ -145,17 +159,27 @@ static void step(const struct gp_outbox *outbox, struct mark *mark)
     mark->bytes += outbox->sizes.items[mark->frames++];
 }
 
+static bool copy_from_file(struct gp_outbox *outbox, size_t from, size_t to, gp_bytes *out)
+{
+    struct gp_mapping file;
+    if (!gp_file_map(outbox->file, &file, &outbox->spool->failure))
+        return false;
+    bool whole = to <= file.size;
+    if (whole)
+        gp_bytes_append(out, file.data + from, to - from);
+    gp_file_unmap(&file);
+    return whole;
+}
+
 static bool copy_out(struct gp_outbox *outbox, size_t from, size_t to, gp_bytes *out)
 {
-    struct gp_mapping queue = {outbox->memory.items, outbox->memory.count};
-    if (outbox->file && !gp_file_map(outbox->file, &queue, &outbox->spool->failure))
+    size_t filed = outbox->total_bytes - outbox->memory.count;
+    if (from < filed && !copy_from_file(outbox, from, GP_MIN(to, filed), out))
         return false;
-    bool whole = to <= queue.size;
-    if (whole)
-        gp_bytes_append(out, queue.data + from, to - from);
-    if (outbox->file)
-        gp_file_unmap(&queue);
-    return whole;
+    from = GP_MAX(from, filed);
+    if (from < to)
+        gp_bytes_append(out, outbox->memory.items + (from - filed), to - from);
+    return true;
 }
 
 void gp_outbox_take(struct gp_outbox *outbox, size_t room, bool at_least_one, gp_bytes *out)

@@ -1,7 +1,8 @@
 /* The frames of one source that the aggregator has not yet acknowledged.
  *
  * They wait in memory. When that grows large they move to a spool, which is a run folder on local
- * disk, and the spool is the queue until all of it has been acknowledged. One thread owns this. */
+ * disk, and the spool is the queue until all of it has been acknowledged. What the disk then
+ * refuses follows it in memory. One thread owns this. */
 #ifndef GP_AGENT_OUTBOX_H
 #define GP_AGENT_OUTBOX_H
 
@@ -20,9 +21,13 @@ struct gp_outbox *gp_outbox_new(uint64_t source, struct gp_spool *spool);
 void gp_outbox_free(struct gp_outbox *outbox); /* leaves a spool file as it is */
 
 uint64_t gp_outbox_source(const struct gp_outbox *outbox);
+uint64_t gp_outbox_first_held(const struct gp_outbox *outbox); /* a sequence number */
 uint64_t gp_outbox_next_sequence(const struct gp_outbox *outbox);
 size_t gp_outbox_waiting_bytes(const struct gp_outbox *outbox); /* sent or not */
 size_t gp_outbox_in_flight_bytes(const struct gp_outbox *outbox);
+
+/* Numbers the frames of an empty outbox from here on. */
+void gp_outbox_start_at(struct gp_outbox *outbox, uint64_t sequence);
 
 /* Adds one frame, or returns false if there is no room. Essential frames may pass the limits. */
 bool gp_outbox_add(struct gp_outbox *outbox, const gp_bytes *frame, bool essential);

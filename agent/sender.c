@@ -8,11 +8,13 @@
 #define HEARTBEAT_NS GP_SECOND
 #define FIRST_TIMEOUT_NS (400 * GP_MS) /* for each address; it doubles with each round of them */
 #define TIMEOUT_NS (5 * GP_SECOND)
+#define ANSWER_NS (200 * GP_MS)
 
-void gp_sender_init(struct gp_sender *sender, void *context, uint32_t expected_agents)
+void gp_sender_init(struct gp_sender *sender, void *context, uint64_t agent,
+                    uint32_t expected_agents)
 {
-    *sender = (struct gp_sender){
-        .context = context, .agent = gp_key_random_id(), .expected_agents = expected_agents};
+    *sender =
+        (struct gp_sender){.context = context, .agent = agent, .expected_agents = expected_agents};
 }
 
 static void disconnect(struct gp_sender *sender)
@@ -30,6 +32,13 @@ void gp_sender_close(struct gp_sender *sender)
     free(sender->outboxes.items);
 }
 
+static void rewind_all(struct gp_sender *sender)
+{
+    GP_EACH (outbox, sender->outboxes)
+        gp_outbox_rewind(*outbox);
+    sender->unanswered = 0;
+}
+
 /* A new socket, so that nothing stale is queued and memory stays bounded. */
 static void reconnect(struct gp_sender *sender)
 {
@@ -39,9 +48,7 @@ static void reconnect(struct gp_sender *sender)
                                            &sender->address, &sender->failure))
         sender->socket =
             gp_connection_open(sender->context, &sender->address, &sender->contact.key);
-    GP_EACH (outbox, sender->outboxes)
-        gp_outbox_rewind(*outbox);
-    sender->unanswered = 0;
+    rewind_all(sender);
     sender->spoke_ns = 0;
     sender->said_goodbye = false;
     sender->waiting_since_ns = gp_clock_now();
@@ -49,7 +56,10 @@ static void reconnect(struct gp_sender *sender)
 
 void gp_sender_connect(struct gp_sender *sender, struct gp_contact contact)
 {
+    gp_strings_free(&sender->contact.addresses);
     sender->contact = contact;
+    sender->reached = false;
+    sender->tries = 0;
     reconnect(sender);
 }
 
@@ -80,6 +90,11 @@ static size_t in_flight_bytes(const struct gp_sender *sender)
 
 static void take_reply(struct gp_sender *sender, const Gp__Reply *reply)
 {
+    if (sender->instance && reply->instance != sender->instance)
+        rewind_all(sender); /* what was in flight died with the one before */
+    sender->instance = reply->instance;
+    if (reply->source)
+        sender->refused = reply->refusal.len;
     bool advanced = false;
     GP_EACH (outbox, sender->outboxes)
         if (gp_outbox_source(*outbox) == reply->source)
@@ -125,6 +140,7 @@ static void send_frames(struct gp_sender *sender)
             continue;
         Gp__Request request = GP__REQUEST__INIT;
         request.source = gp_outbox_source(outbox);
+        request.first_held = gp_outbox_first_held(outbox);
         request.frames = gp_wire_bytes(frames.items, frames.count);
         send_request(sender, request);
         in_flight += frames.count;
@@ -136,6 +152,11 @@ static int64_t timeout_ns(const struct gp_sender *sender)
 {
     size_t rounds = (sender->tries - 1) / sender->contact.addresses.count;
     return sender->reached || rounds > 3 ? TIMEOUT_NS : FIRST_TIMEOUT_NS << rounds;
+}
+
+bool gp_sender_is_ignored(const struct gp_sender *sender)
+{
+    return sender->unanswered && gp_clock_now() - sender->waiting_since_ns > ANSWER_NS;
 }
 
 void gp_sender_pump(struct gp_sender *sender, bool leaving)
@@ -151,6 +172,8 @@ void gp_sender_pump(struct gp_sender *sender, bool leaving)
         sender->waiting_since_ns = gp_clock_now();
     if (gp_clock_now() - sender->waiting_since_ns > timeout_ns(sender))
         reconnect(sender);
+    if (sender->said_goodbye && gp_clock_now() - sender->spoke_ns > HEARTBEAT_NS)
+        sender->said_goodbye = false; /* it may have died with an aggregator */
     if (!sender->socket || sender->said_goodbye)
         return;
 

@@ -39,7 +39,7 @@ bool gp_schedule_wants(const struct gp_schedule *schedule, int64_t now_ns)
     return now_ns >= planned(schedule, now_ns - TRAIL_NS).start_ns - LEAD_NS;
 }
 
-static void define(const struct gp_windows *windows, gp_bytes *definitions)
+void gp_windows_define(const struct gp_windows *windows, gp_bytes *definitions)
 {
     Gp__Window window = GP__WINDOW__INIT;
     window.id = windows->count;
@@ -61,7 +61,7 @@ static void close_if_over(struct gp_windows *windows, struct span next, int64_t 
     windows->end_ns = GP_MAX(windows->start_ns, end_ns);
     windows->open = now_ns < windows->end_ns;
     if (!windows->open)
-        define(windows, definitions);
+        gp_windows_define(windows, definitions);
 }
 
 void gp_windows_follow(struct gp_windows *windows, const struct gp_schedule *schedule,
@@ -88,5 +88,5 @@ void gp_windows_follow(struct gp_windows *windows, const struct gp_schedule *sch
     windows->start_ns = next.start_ns;
     windows->end_ns = next.end_ns;
     if (windows->count > 1 || gp_schedule_has_windows(schedule))
-        define(windows, definitions);
+        gp_windows_define(windows, definitions);
 }

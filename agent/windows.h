@@ -26,6 +26,9 @@ struct gp_windows {
     int64_t wanted_since_ns;
 };
 
+/* Adds the latest window to a packed Definitions message. */
+void gp_windows_define(const struct gp_windows *windows, gp_bytes *definitions);
+
 /* Sets what the ring wants, and adds the windows that have opened or closed to `definitions`, a
  * packed Definitions message. Times are on the process's clock. Call it often. */
 void gp_windows_follow(struct gp_windows *windows, const struct gp_schedule *schedule,

@@ -22,7 +22,7 @@ enum {
 static _Noreturn void bear_witness(int socket)
 {
     prctl(PR_SET_NAME, "gpuprof-witness");
-    gp_detach_descriptors(socket, socket);
+    gp_detach_descriptors(&socket, 1);
     for (int number; recv(socket, &number, sizeof number, 0) > 0;) {
         sigset_t one;
         sigemptyset(&one);

@@ -11,19 +11,26 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-void gp_detach_descriptors(int keep, int also_keep)
+static bool is_among(int fd, const int *kept, size_t count)
+{
+    while (count && kept[count - 1] != fd)
+        count--;
+    return count > 0;
+}
+
+void gp_detach_descriptors(const int *kept, size_t count)
 {
     DIR *open_files = opendir("/proc/self/fd");
     for (struct dirent *entry; open_files && (entry = readdir(open_files));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > STDERR_FILENO && fd != keep && fd != also_keep && fd != dirfd(open_files))
+        if (fd > STDERR_FILENO && !is_among(fd, kept, count) && fd != dirfd(open_files))
             close(fd);
     }
     if (open_files)
         closedir(open_files);
     int null = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; null >= 0 && fd <= STDERR_FILENO; fd++)
-        if (fd != keep && fd != also_keep)
+        if (!is_among(fd, kept, count))
             dup2(null, fd);
     if (null > STDERR_FILENO)
         close(null);
@@ -47,7 +54,7 @@ static void settle_in(void)
     prctl(PR_SET_NAME, "gpuprof-drainer");
 }
 
-bool gp_detach_run(void (*run)(const void *), const void *argument, int keep, int also_keep)
+bool gp_detach_run(void (*run)(const void *), const void *argument, const int *kept, size_t count)
 {
     pid_t middle = fork();
     if (middle == 0) {
@@ -55,7 +62,7 @@ bool gp_detach_run(void (*run)(const void *), const void *argument, int keep, in
         pid_t helper = fork();
         if (helper != 0)
             _exit(helper < 0 ? errno : 0);
-        gp_detach_descriptors(keep, also_keep);
+        gp_detach_descriptors(kept, count);
         settle_in();
         run(argument);
         _exit(0);

@@ -3,14 +3,15 @@
 #define GP_LAUNCH_DETACH_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
-/* Closes every descriptor but these two, and points the standard ones at /dev/null. mpirun waits
+/* Closes every descriptor but these, and points the standard ones at /dev/null. mpirun waits
  * for whoever holds its pipes. */
-void gp_detach_descriptors(int keep, int also_keep);
+void gp_detach_descriptors(const int *kept, size_t count);
 
 /* Calls run(argument) in a process with no tie to this one: not its child, in a session of its
- * own, free of its CPU binding, and with only those two descriptors. False, with errno set, if it
+ * own, free of its CPU binding, and with only those descriptors. False, with errno set, if it
  * cannot be started. */
-bool gp_detach_run(void (*run)(const void *), const void *argument, int keep, int also_keep);
+bool gp_detach_run(void (*run)(const void *), const void *argument, const int *kept, size_t count);
 
 #endif

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include "agent/guests.h"
-#include "launch/detach.h"
 #include "launch/doctor/doctor.h"
 #include "launch/environment.h"
 #include "launch/parting.h"
@@ -100,52 +99,41 @@ static char *join_command(char **argv)
     return command;
 }
 
-static void drain(const void *settings)
-{
-    gp_drainer_run(settings);
-}
-
-/* Gives the socket to the drainer, and the settings that lead the program's tracer to it. */
-static bool start_drainer(const struct options *options, const struct gp_wrapper_settings *wrapper,
-                          int *socket, gp_strings *environment, struct gp_error *err)
+/* Gives the socket to the drainer, and the settings that lead the program's tracer to it. What a
+ * drainer is given lasts as long as this process, which may have to start another. */
+static bool start_drainer(struct options *options, struct gp_wrapper_settings *wrapper, int *socket,
+                          gp_strings *environment, struct gp_error *err)
 {
     char *name = gp_format("gpuprof-%016" PRIx64, gp_key_random_id());
-    char *command = join_command(options->program);
-    struct gp_rendezvous rendezvous = options->rendezvous;
-    rendezvous.launcher = wrapper->launcher;
-    struct gp_drainer_settings settings = {
+    options->rendezvous.launcher = wrapper->launcher;
+    options->rendezvous.awaits_key = true;
+    struct gp_drainer_settings *settings = &wrapper->drainer;
+    *settings = (struct gp_drainer_settings){
         .listener = gp_guests_listen(name),
-        .job = {.command = command,
+        .agent = gp_key_random_id(),
+        .job = {.command = join_command(options->program),
                 .label = options->label,
                 .work_per_step = options->work_per_step,
                 .schedule = options->schedule},
-        .expected_agents = rendezvous.launcher.agents,
+        .expected_agents = wrapper->launcher.agents,
         .spool_parent = wrapper->spool_parent,
         .spool_limit_bytes = (size_t)options->spool_mib << 20,
         .search = gp_rendezvous_search,
-        .search_state = &rendezvous,
+        .search_again = gp_rendezvous_search_again,
+        .search_state = &options->rendezvous,
     };
-    int ends[2] = {-1, -1};
-    bool ok = (settings.listener >= 0 &&
-               socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0) ||
+    bool ok = (settings->listener >= 0 && gp_vault_open(&settings->vault)) ||
               gp_fail(err, "cannot make a socket: %s", strerror(errno));
-    *socket = ends[0];
-    settings.wrapper = ends[1];
     ok = ok &&
          gp_environment_plan(name, options->ring_mib << 20,
                              !gp_schedule_wants(&options->schedule, gp_clock_now()), environment,
-                             &settings.job.notices, err) &&
-         (gp_detach_run(drain, &settings, settings.listener, settings.wrapper) ||
+                             &settings->job.notices, err) &&
+         ((*socket = gp_wrapper_start_drainer(wrapper, 0)) >= 0 ||
           gp_fail(err, "cannot start the drainer: %s", strerror(errno)));
-    GP_EACH (notice, settings.job.notices)
-        if (rendezvous.launcher.first)
+    GP_EACH (notice, settings->job.notices)
+        if (wrapper->launcher.first)
             gp_say("%s", *notice);
-    gp_program_prepare(options->program, rendezvous.launcher.first, environment);
-
-    close(settings.listener);
-    close(settings.wrapper);
-    gp_strings_free(&settings.job.notices);
-    free(command);
+    gp_program_prepare(options->program, wrapper->launcher.first, environment);
     free(name);
     return ok;
 }
@@ -159,13 +147,17 @@ int main(int argc, char **argv)
         return gp_doctor_run(argc - 1, argv + 1);
     if (!parse(argc, argv, &options, &err))
         return gp_error_report(&err);
+    char *path = gp_program_locate(options.program[0]);
+    if (!path) /* it fails as it would have, and leaves no run */
+        gp_child_exec(options.program);
+    free(path);
 
     struct gp_wrapper_settings wrapper = {gp_launcher_detect(options.program),
                                           .summarise = !options.no_summary};
     wrapper.spool_parent = gp_parting_spool_parent(&wrapper.launcher, options.spool_dir);
     struct gp_child child;
     gp_strings environment = {0};
-    int drainer;
+    int drainer = -1;
     if (!start_drainer(&options, &wrapper, &drainer, &environment, &err) ||
         !(gp_child_start(&child, options.program, &environment) ||
           gp_fail(&err, "cannot fork: %s", strerror(errno)))) {

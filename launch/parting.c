@@ -126,7 +126,9 @@ bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
         return false;
     char *pattern = gp_format("%s/gpuprof-spool-*", spool_parent);
     glob_t spools = {0};
-    bool moved = glob(pattern, 0, NULL, &spools) == 0 && import(spools.gl_pathv[0], run);
+    bool moved = glob(pattern, 0, NULL, &spools) == 0;
+    for (size_t i = 0; moved && i < spools.gl_pathc; i++)
+        moved = import(spools.gl_pathv[i], run);
     if (moved) {
         gp_parting_remove_tree(spool_parent);
         gp_lobby_close(run);

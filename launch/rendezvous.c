@@ -1,5 +1,6 @@
 #include "launch/rendezvous.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -8,11 +9,17 @@
 #include "launch/claim.h"
 #include "proto/file.h"
 #include "proto/folder.h"
+#include "proto/hash.h"
 #include "proto/lobby.h"
+#include "proto/reference.h"
 
 /* A claim is made and then written. One that stays empty was left by a crash or a full disk. */
 #define EMPTY_CLAIM_WAIT_NS (3 * GP_SECOND)
-#define PULSE_WAIT_NS (3 * GP_SECOND)
+#define REVIVAL_WAIT_NS GP_SECOND /* for the last one to start */
+
+enum {
+    MAX_REVIVALS = 10
+};
 
 enum verdict {
     WAIT,
@@ -77,7 +84,8 @@ static bool start_aggregator(struct gp_rendezvous *rendezvous, const char *folde
     return !failure;
 }
 
-static enum verdict read_contact(const char *folder, struct gp_search *result, struct gp_error *err)
+static enum verdict read_contact(struct gp_rendezvous *rendezvous, const char *folder,
+                                 struct gp_search *result, struct gp_error *err)
 {
     /* The aggregator writes its contact before the manifest, and removes it when it leaves. */
     bool begun = gp_folder_has(folder, GP_FOLDER_MANIFEST);
@@ -90,6 +98,7 @@ static enum verdict read_contact(const char *folder, struct gp_search *result, s
         free(log);
         return failed ? FAILED : begun ? TAKEN : WAIT;
     }
+    rendezvous->contact_hash = gp_hash_text(0, text);
     char *key = gp_format("%s/" GP_FOLDER_KEY, folder), *rest = text;
     bool ok = gp_key_load(key, &result->contact.key, err);
     for (char *line; ok && (line = strsep(&rest, "\n"));)
@@ -104,8 +113,13 @@ static enum verdict try_to_claim(struct gp_rendezvous *rendezvous, const char *f
                                  struct gp_search *result, struct gp_error *err)
 {
     bool won = false;
-    if (!gp_file_make_folder(folder, err) || !gp_folder_claim(folder, rendezvous->claim, &won, err))
+    bool existed = access(folder, F_OK) == 0;
+    if (!gp_file_make_folder(folder, err) ||
+        !gp_folder_claim(folder, rendezvous->claim, &won, err)) {
+        if (!existed)
+            rmdir(folder);
         return FAILED;
+    }
     if (!won)
         return WAIT;
     snprintf(rendezvous->claimed, sizeof rendezvous->claimed, "%s", folder);
@@ -127,6 +141,17 @@ static bool has_waited(struct gp_rendezvous *rendezvous, int64_t limit_ns)
     return gp_clock_now() - rendezvous->waiting_since_ns >= limit_ns;
 }
 
+/* Passes over a folder whose aggregator was killed, and whose contact is stale. */
+static enum verdict join_if_alive(struct gp_rendezvous *rendezvous, const char *folder, bool here,
+                                  struct gp_search *result, struct gp_error *err)
+{
+    int64_t pulse = gp_lobby_pulse(folder);
+    if (!gp_lobby_is_abandoned(folder) || (rendezvous->pulse && pulse != rendezvous->pulse))
+        return read_contact(rendezvous, folder, result, err);
+    rendezvous->pulse = pulse;
+    return here || has_waited(rendezvous, GP_LOBBY_PULSE_WAIT_NS) ? TAKEN : WAIT;
+}
+
 /* The claim may be that of an earlier job with the same id: one that the same tasks ran before
  * this one, or one whose aggregator was killed. */
 static enum verdict join(struct gp_rendezvous *rendezvous, const char *folder,
@@ -135,13 +160,8 @@ static enum verdict join(struct gp_rendezvous *rendezvous, const char *folder,
     const struct gp_launcher *launcher = &rendezvous->launcher;
     if (*launcher->seat && gp_lobby_has(folder, launcher->seat))
         return TAKEN;
-    int64_t pulse = launcher->recurs ? gp_lobby_pulse(folder) : 0;
-    if (pulse && !gp_folder_is_live(folder) && (!rendezvous->pulse || pulse == rendezvous->pulse)) {
-        rendezvous->pulse = pulse;
-        /* On one host the lock is proof enough. */
-        return launcher->one_host || has_waited(rendezvous, PULSE_WAIT_NS) ? TAKEN : WAIT;
-    }
-    return read_contact(folder, result, err);
+    return launcher->recurs ? join_if_alive(rendezvous, folder, launcher->one_host, result, err)
+                            : read_contact(rendezvous, folder, result, err);
 }
 
 static enum verdict examine(struct gp_rendezvous *rendezvous, const char *folder,
@@ -155,7 +175,7 @@ static enum verdict examine(struct gp_rendezvous *rendezvous, const char *folder
     if (claim && !*claim)
         verdict = has_waited(rendezvous, EMPTY_CLAIM_WAIT_NS) ? TAKEN : WAIT;
     else if (claim && strcmp(claim, GP_FOLDER_ANY_JOB) == 0)
-        verdict = read_contact(folder, result, err);
+        verdict = join_if_alive(rendezvous, folder, gp_reference_is_here(folder), result, err);
     else if (claim && gp_claim_matches(rendezvous->claim, claim))
         verdict = join(rendezvous, folder, result, err);
     free(claim);
@@ -183,9 +203,17 @@ static enum verdict search_folders(struct gp_rendezvous *rendezvous, struct gp_s
     }
 }
 
-static enum verdict take_named(const struct gp_rendezvous *rendezvous, struct gp_search *result,
+static enum verdict take_named(struct gp_rendezvous *rendezvous, struct gp_search *result,
                                struct gp_error *err)
 {
+    if (rendezvous->awaits_key && access(rendezvous->key, F_OK) != 0 && errno == ENOENT) {
+        if (!rendezvous->waiting_since_ns && rendezvous->launcher.first)
+            gp_strings_add(&result->notices,
+                           "there is no key %s yet; records are kept until there is",
+                           rendezvous->key);
+        rendezvous->waiting_since_ns = gp_clock_now();
+        return WAIT;
+    }
     if (!gp_key_load(rendezvous->key, &result->contact.key, err))
         return FAILED;
     gp_strings_add(&result->contact.addresses, "%s", rendezvous->aggregator);
@@ -216,4 +244,32 @@ void gp_rendezvous_search(void *state, struct gp_search *result)
         free(rendezvous->claim);
         rendezvous->base = rendezvous->claim = NULL;
     }
+}
+
+static void revive(struct gp_rendezvous *rendezvous, const char *run, struct gp_search *result)
+{
+    if (rendezvous->revivals >= MAX_REVIVALS ||
+        gp_clock_now() - rendezvous->revived_ns < REVIVAL_WAIT_NS || !gp_lobby_is_abandoned(run))
+        return;
+    char *host = gp_lobby_read(run, GP_LOBBY_HOST);
+    struct gp_error err;
+    if (host && strcmp(host, rendezvous->launcher.agent) == 0) {
+        rendezvous->revivals++;
+        rendezvous->revived_ns = gp_clock_now();
+        gp_strings_add(&result->notices, "the aggregator has died; %s",
+                       start_aggregator(rendezvous, run, &err) ? "starting another" : err.text);
+    }
+    free(host);
+}
+
+void gp_rendezvous_search_again(void *state, const char *run, struct gp_search *result)
+{
+    struct gp_rendezvous *rendezvous = state;
+    struct gp_error ignored;
+    uint64_t before = rendezvous->contact_hash;
+    revive(rendezvous, run, result);
+    if (read_contact(rendezvous, run, result, &ignored) != FOUND)
+        rendezvous->contact_hash = before;
+    if (rendezvous->contact_hash == before)
+        gp_strings_free(&result->contact.addresses);
 }

@@ -10,19 +10,21 @@
 #include "agent/drainer.h"
 #include "launch/launcher.h"
 
-/* The caller sets the first four and zeroes the rest. */
+/* The caller sets the first five and zeroes the rest. */
 struct gp_rendezvous {
     struct gp_launcher launcher;
     const char *output;           /* NULL for the launcher's name */
     const char *aggregator, *key; /* NULL, unless the user names an aggregator */
+    bool awaits_key;              /* that aggregator may start later, and make its key then */
 
     char claimed[PATH_MAX];  /* the folder, if this agent has claimed it */
     pid_t started;           /* the aggregator, likewise */
     struct gp_error failure; /* why the search is over with nothing found */
 
     char *base, *claim;
-    unsigned passed_over;
-    int64_t waiting_since_ns, pulse;
+    unsigned passed_over, revivals;
+    int64_t waiting_since_ns, pulse, revived_ns;
+    uint64_t contact_hash;
 };
 
 /* Whether the user's options make sense together. */
@@ -30,5 +32,9 @@ GP_NODISCARD bool gp_rendezvous_check(const struct gp_rendezvous *rendezvous, st
 
 /* A search function for the drainer; `state` is a struct gp_rendezvous. It does not wait. */
 void gp_rendezvous_search(void *state, struct gp_search *result);
+
+/* For when the aggregator of `run` does not answer. If it has died and was this agent's, starts
+ * another. Gives the contact if that has changed. */
+void gp_rendezvous_search_again(void *state, const char *run, struct gp_search *result);
 
 #endif

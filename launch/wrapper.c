@@ -4,7 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-#include "agent/drainer.h"
+#include "launch/detach.h"
 #include "launch/parting.h"
 #include "proto/lobby.h"
 
@@ -17,11 +17,54 @@
 
 _Static_assert(GP_DRAINER_PATIENCE_NS < EXIT_WAIT_NS, "the user must hear of a spool");
 
+enum {
+    MAX_HANDOVERS = 3 /* whatever kills drainers may go on doing so */
+};
+
 struct wrapper {
+    const struct gp_wrapper_settings *settings;
     int drainer; /* -1 once it is done or gone */
     char *run;
-    bool last;
+    uint32_t handovers;
+    bool last, program_ended;
 };
+
+static void drain(const void *settings)
+{
+    gp_drainer_run(settings);
+}
+
+int gp_wrapper_start_drainer(const struct gp_wrapper_settings *settings, uint32_t handovers)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return -1;
+    struct gp_drainer_settings own = settings->drainer;
+    own.wrapper = ends[1];
+    own.handovers = handovers;
+    const int kept[] = {own.listener, own.wrapper, own.vault.ends[0], own.vault.ends[1]};
+    bool started = gp_detach_run(drain, &own, kept, GP_COUNT(kept));
+    close(ends[1]);
+    if (!started)
+        close(ends[0]);
+    return started ? ends[0] : -1;
+}
+
+static void replace_drainer(struct wrapper *wrapper)
+{
+    close(wrapper->drainer);
+    wrapper->drainer = ++wrapper->handovers <= MAX_HANDOVERS
+                           ? gp_wrapper_start_drainer(wrapper->settings, wrapper->handovers)
+                           : -1;
+    if (wrapper->drainer < 0) {
+        gp_say("the agent's drainer has died, so the profile of this rank ends here");
+        close(wrapper->settings->drainer.listener);
+        return;
+    }
+    gp_say("the agent's drainer has died, and another has taken over");
+    if (wrapper->program_ended)
+        shutdown(wrapper->drainer, SHUT_WR);
+}
 
 static void hear(struct wrapper *wrapper)
 {
@@ -30,8 +73,7 @@ static void hear(struct wrapper *wrapper)
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     if (size <= 0) {
-        gp_say("the agent's drainer has died, so the profile of this rank ends here");
-        wrapper->drainer = -1;
+        replace_drainer(wrapper);
         return;
     }
     message[size] = '\0';
@@ -86,6 +128,7 @@ static void announce_restart(struct wrapper *wrapper)
 static void wait_for_drainer(struct wrapper *wrapper, int64_t limit_ns)
 {
     int64_t deadline_ns = gp_clock_now() + limit_ns;
+    wrapper->program_ended = true;
     if (wrapper->drainer >= 0)
         shutdown(wrapper->drainer, SHUT_WR);
     while (hear_before(wrapper, deadline_ns))
@@ -118,7 +161,7 @@ void gp_wrapper_attend(struct gp_child *child, int drainer,
                        const struct gp_wrapper_settings *settings)
 {
     const struct gp_launcher *launcher = &settings->launcher;
-    struct wrapper wrapper = {.drainer = drainer};
+    struct wrapper wrapper = {.settings = settings, .drainer = drainer};
     wait_for_program(&wrapper, child);
     bool succeeded = child->status == 0;
     if (!succeeded && launcher->restarter)

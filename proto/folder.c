@@ -10,11 +10,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/clock.h"
 #include "proto/file.h"
 
 #define SOURCE_SUFFIX ".gps"
 #define FORMAT_FIELD "gpuprof-format="
 #define REFERENCE_FIELD "reference="
+
+enum {
+    HOLD_TRIES = 100
+};
 
 bool gp_folder_create(const char *folder, uint64_t reference, struct gp_error *err)
 {
@@ -159,6 +164,8 @@ bool gp_folder_claim(const char *folder, const char *job, bool *won, struct gp_e
         gp_fail(err, "cannot write %s: %s", path, strerror(errno));
     if (*won)
         close(fd);
+    if (*won && !ok)
+        unlink(path);
     free(path);
     return ok;
 }
@@ -186,7 +193,12 @@ static int lock_claim(const char *folder, int access, int lock)
 
 int gp_folder_hold(const char *folder)
 {
-    return lock_claim(folder, O_RDWR, LOCK_EX);
+    /* A reader has the lock for a moment, each time that it asks whether the run is live. */
+    int fd = -1;
+    for (int tries = HOLD_TRIES; tries > 0 && (fd = lock_claim(folder, O_RDWR, LOCK_EX)) < 0;
+         tries--)
+        gp_clock_sleep(GP_MS);
+    return fd;
 }
 
 bool gp_folder_is_live(const char *folder)

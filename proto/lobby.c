@@ -108,3 +108,10 @@ int64_t gp_lobby_pulse(const char *run)
     free(path);
     return seen ? status.st_mtim.tv_sec * GP_SECOND + status.st_mtim.tv_nsec : 0;
 }
+
+bool gp_lobby_is_abandoned(const char *run)
+{
+    /* An aggregator that closes removes its contact before it lets go of the lock. */
+    return gp_folder_has(run, GP_FOLDER_CONTACT) && !gp_folder_is_live(run) &&
+           gp_folder_has(run, GP_FOLDER_CONTACT);
+}

@@ -4,6 +4,7 @@
 #define GP_PROTO_LOBBY_H
 
 #include "proto/array.h"
+#include "proto/clock.h"
 
 #define GP_LOBBY "lobby"
 
@@ -31,5 +32,10 @@ gp_strings gp_lobby_list(const char *run, const char *prefix);
  * two pulses: they differ within a second or so, and are 0 once the run is closed. */
 void gp_lobby_beat(const char *run);
 int64_t gp_lobby_pulse(const char *run);
+#define GP_LOBBY_PULSE_WAIT_NS (3 * GP_SECOND) /* one that stays the same so long has stopped */
+
+/* The run is not closed, yet nobody holds its lock. On the aggregator's host, that is proof of its
+ * death. */
+bool gp_lobby_is_abandoned(const char *run);
 
 #endif

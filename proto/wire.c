@@ -4,7 +4,9 @@
 #include <netdb.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/un.h>
+#include <unistd.h>
 #include <zmq.h>
 
 bool gp_wire_check_address(const char *text, struct gp_error *err)
@@ -52,6 +54,19 @@ bool gp_wire_resolve(const char *text, struct gp_address *out, struct gp_error *
     }
     free(host);
     return !failure;
+}
+
+void gp_wire_remove_sockets(const char *folder)
+{
+    const char *names[] = {GP_WIRE_DATA_SOCKET, GP_WIRE_CLOCK_SOCKET};
+    for (size_t i = 0; i < GP_COUNT(names); i++) {
+        char *path = gp_format("%s/%s", folder, names[i]);
+        struct stat status;
+        if (lstat(path, &status) == 0 && S_ISSOCK(status.st_mode))
+            unlink(path);
+        free(path);
+    }
+    rmdir(folder);
 }
 
 void *gp_wire_socket(void *context, int type)

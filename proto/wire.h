@@ -29,6 +29,9 @@ struct gp_address {
 GP_NODISCARD bool gp_wire_check_address(const char *text, struct gp_error *err);
 GP_NODISCARD bool gp_wire_resolve(const char *text, struct gp_address *out, struct gp_error *err);
 
+/* Removes a private folder, with its two sockets. */
+void gp_wire_remove_sockets(const char *folder);
+
 /* A socket that neither lingers nor takes oversize messages. NULL on failure. */
 void *gp_wire_socket(void *context, int type);
 

@@ -12,6 +12,10 @@
 
 #include "proto/clock.h"
 
+enum {
+    LEAST_LANE_BYTES = 64 << 10
+};
+
 static struct gp_ring *_Atomic ring;
 static struct gp_lane_view views[GP_LANE_COUNT];
 static pthread_mutex_t locks[GP_LANE_COUNT] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER,
@@ -68,21 +72,25 @@ static struct gp_ring *map_ring(int memory, size_t size)
     return mapped;
 }
 
-static struct gp_ring *offer_ring(size_t lane_bytes)
+/* Makes the lanes smaller if memory is short. */
+static struct gp_ring *offer_ring(size_t *lane_bytes)
 {
     int memory = memfd_create("gpuprof-ring", MFD_CLOEXEC);
-    struct gp_ring *made = memory >= 0 ? map_ring(memory, gp_ring_bytes(lane_bytes)) : NULL;
+    struct gp_ring *made = NULL;
+    while (memory >= 0 && !(made = map_ring(memory, gp_ring_bytes(*lane_bytes))) &&
+           *lane_bytes > LEAST_LANE_BYTES)
+        *lane_bytes /= 2;
     int error = made ? 0 : errno;
     if (made) {
         made->magic = GP_RING_MAGIC;
-        made->lane_bytes = lane_bytes;
+        made->lane_bytes = *lane_bytes;
         made->start_ns = gp_clock_now();
         made->namespace_offset_ns = gp_clock_namespace_offset();
         made->rank = gp_rank_from_environment();
         made->wanted_until_ns = gp_rank_variable(GP_RING_WAIT_VARIABLE) > 0 ? 0 : INT64_MAX;
     }
     if (!greet(memory, error) && made) {
-        munmap(made, gp_ring_bytes(lane_bytes));
+        munmap(made, gp_ring_bytes(*lane_bytes));
         made = NULL;
     }
     if (memory >= 0)
@@ -108,20 +116,25 @@ static void leave_child_untraced(void)
 static void attach(void)
 {
     const char *name = getenv(GP_RING_SOCKET_VARIABLE);
-    int64_t lane_bytes = gp_rank_variable(GP_RING_SIZE_VARIABLE);
-    agent_socket = name && lane_bytes > 0 ? connect_to_agent(name) : -1;
+    int64_t wanted_bytes = gp_rank_variable(GP_RING_SIZE_VARIABLE);
+    agent_socket = name && wanted_bytes > 0 ? connect_to_agent(name) : -1;
     if (agent_socket < 0)
         return;
-    struct gp_ring *made = offer_ring((size_t)lane_bytes);
+    size_t lane_bytes = (size_t)wanted_bytes;
+    struct gp_ring *made = offer_ring(&lane_bytes);
     if (!made) {
         close(agent_socket);
         return;
     }
     for (enum gp_lane_id id = 0; id < GP_LANE_COUNT; id++)
-        views[id] = gp_ring_view(made, (size_t)lane_bytes, id);
+        views[id] = gp_ring_view(made, lane_bytes, id);
     fstat(agent_socket, &agent_socket_identity);
     pthread_atfork(NULL, NULL, leave_child_untraced);
     ring = made;
+    if (lane_bytes < (size_t)wanted_bytes)
+        gp_tracer_notice(
+            "shared memory is short, so the ring has %zu KiB for records; see ulimit -f and -v",
+            lane_bytes * GP_LANE_DEFINITIONS >> 10);
 }
 
 bool gp_tracer_attach(void)

@@ -28,16 +28,16 @@ static void prepare_process(void)
 
 bool gp_command_collect(int argc, char **argv, struct gp_error *err)
 {
-    struct gp_collector_settings settings = {.address = "0.0.0.0:0", .stop = &stop};
-    bool local = false;
+    struct gp_collector_settings settings = {.stop = &stop};
     const struct gp_option table[] = {
-        {"output", 'o', "RUN", "the run folder to make", .text = &settings.folder},
+        {"output", 'o', "RUN", "the run to make, or one whose aggregator was killed",
+         .text = &settings.folder},
         {"listen", 0, "HOST:PORT", "where to listen (default: every address, any free port)",
          .text = &settings.address},
         {"key", 0, "FILE", "the key that agents must have; made if missing (default: RUN/key)",
          .text = &settings.key_file},
         {"claimed", 0, NULL, NULL, .flag = &settings.claimed}, /* an agent gives these two */
-        {"local", 0, NULL, NULL, .flag = &local},
+        {"local", 0, NULL, NULL, .flag = &settings.local},
         {0},
     };
     const struct gp_command_line line = {
@@ -52,8 +52,6 @@ bool gp_command_collect(int argc, char **argv, struct gp_error *err)
         return false;
     if (first < argc || !settings.folder)
         return gp_misuse(err, "name the run folder with -o; see gpuprof collect --help");
-    if (local)
-        settings.address = NULL;
     prepare_process();
     return gp_collector_run(&settings, err);
 }

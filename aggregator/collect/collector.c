@@ -7,10 +7,12 @@
 #include "aggregator/collect/listener.h"
 #include "aggregator/collect/roster.h"
 #include "aggregator/collect/store.h"
+#include "aggregator/collect/succession.h"
 #include "proto/clock.h"
 #include "proto/file.h"
 #include "proto/folder.h"
 #include "proto/lobby.h"
+#include "proto/reference.h"
 
 enum {
     TICK_MS = 200,
@@ -27,9 +29,11 @@ struct collector {
     struct gp_store *store;
     struct gp_roster roster;
     struct gp_herald herald;
+    uint64_t instance;
     int hold;
     pid_t restarter;  /* who may start new agents when these have failed; or 0 */
     int64_t heard_ns; /* from any agent */
+    bool resumed;     /* the run is that of an aggregator that was killed */
     bool owns_folder, finished;
     struct gp_error write_failure;
 };
@@ -37,6 +41,10 @@ struct collector {
 static bool claim_folder(struct collector *collector, struct gp_error *err)
 {
     const char *folder = collector->settings->folder;
+    collector->resumed = gp_succession_is_open(folder, collector->settings->claimed);
+    if (collector->resumed) /* whoever has the store is the one successor */
+        return !gp_folder_has(folder, GP_FOLDER_MANIFEST) ||
+               gp_store_open(folder, &collector->store, err);
     collector->owns_folder = collector->settings->claimed;
     if (!collector->owns_folder && gp_folder_is_empty(folder) &&
         !(gp_file_make_folder(folder, err) &&
@@ -79,12 +87,38 @@ static bool publish_contact(const struct collector *collector, struct gp_error *
     return ok;
 }
 
+static bool listen_at(struct collector *collector, const char *address, struct gp_error *err)
+{
+    if (gp_listener_open(&collector->listener, address, &collector->key, err))
+        return true;
+    gp_listener_close(&collector->listener);
+    collector->listener = (struct gp_listener){0};
+    return false;
+}
+
+static bool listen_for_agents(struct collector *collector, struct gp_error *err)
+{
+    const struct gp_collector_settings *settings = collector->settings;
+    int port = collector->resumed ? gp_succession_clear(settings->folder) : 0;
+    if (settings->address)
+        return listen_at(collector, settings->address, err);
+    if (settings->local) /* the temporary folder may be full or read-only */
+        return listen_at(collector, NULL, err) || listen_at(collector, "127.0.0.1:0", err);
+    /* Agents that were given an address know no other. */
+    char *as_before = gp_format("0.0.0.0:%d", port);
+    bool ok =
+        listen_at(collector, as_before, err) || (port && listen_at(collector, "0.0.0.0:0", err));
+    free(as_before);
+    return ok;
+}
+
 static bool start(struct collector *collector, struct gp_error *err)
 {
     const struct gp_collector_settings *settings = collector->settings;
-    collector->echo = (struct gp_echo){.key = &collector->key, .reference = gp_echo_clock_name()};
+    collector->echo = (struct gp_echo){.key = &collector->key, .reference = gp_reference_name()};
+    collector->instance = gp_key_random_id();
     if (!claim_folder(collector, err) || !prepare_key(collector, err) ||
-        !gp_listener_open(&collector->listener, settings->address, &collector->key, err))
+        !listen_for_agents(collector, err))
         return false;
     char *restarter = gp_lobby_read(settings->folder, GP_LOBBY_RESTARTER);
     collector->restarter = restarter ? (pid_t)strtol(restarter, NULL, 10) : 0;
@@ -93,9 +127,12 @@ static bool start(struct collector *collector, struct gp_error *err)
     collector->hold = gp_folder_hold(settings->folder);
     /* In this order: to an agent, a manifest without a contact is a run that is over. */
     if (!publish_contact(collector, err) ||
-        !gp_folder_create(settings->folder, collector->echo.reference, err) ||
-        !gp_store_open(settings->folder, &collector->store, err))
+        !(collector->store || (gp_folder_create(settings->folder, collector->echo.reference, err) &&
+                               gp_store_open(settings->folder, &collector->store, err))))
         return false;
+    collector->owns_folder = true;
+    if (collector->resumed && !settings->claimed)
+        gp_say("carrying on with %s, whose aggregator had died", settings->folder);
     if (!settings->claimed)
         gp_say("waiting for: gpuprof-agent --aggregator %s --key %s%s PROGRAM",
                collector->listener.published.items[0],
@@ -108,26 +145,28 @@ static bool start(struct collector *collector, struct gp_error *err)
 static void close_folder(struct collector *collector)
 {
     const char *folder = collector->settings->folder;
+    bool begun = collector->store;
+    gp_store_free(collector->store);
+    collector->store = NULL;
     if (!collector->owns_folder)
         return;
     collector->owns_folder = false;
-    gp_store_free(collector->store);
     gp_lobby_close(folder);
     char *log = gp_folder_read(folder, GP_FOLDER_LOG);
-    if (collector->store && log && !*log)
+    if (begun && log && !*log)
         gp_folder_remove(folder, GP_FOLDER_LOG);
     free(log);
-    if (!collector->store && !collector->settings->claimed) /* so that the user can try again */
+    if (!begun && !collector->settings->claimed) /* so that the user can try again */
         gp_folder_remove(folder, GP_FOLDER_CLAIM);
-    collector->store = NULL;
 }
 
 static void take_frames(struct collector *collector, const Gp__Request *request, Gp__Reply *reply)
 {
     struct gp_error *failure = &collector->write_failure;
     bool first_failure = !failure->text[0];
+    gp_store_skip_to(collector->store, request->source, request->first_held);
     if (!gp_store_append(collector->store, request->source, request->frames.data,
-                         request->frames.len, false, failure)) {
+                         request->frames.len, failure)) {
         reply->refusal = gp_wire_text(failure->text);
         if (first_failure)
             gp_say("%s", failure->text);
@@ -198,6 +237,7 @@ static void serve(struct collector *collector, const struct gp_peer *peer,
         hear(collector, request, now_ns);
     if (request->frames.len)
         take_frames(collector, request, &reply);
+    reply.instance = collector->instance;
     reply.farewell = request->leaving;
     reply.origin_ns = collector->roster.first_heard_ns;
     reply.last = request->leaving && is_over(collector, now_ns);

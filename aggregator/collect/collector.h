@@ -9,13 +9,15 @@
 
 struct gp_collector_settings {
     const char *folder;
-    const char *address;  /* HOST:PORT; NULL for a private Unix socket */
+    const char *address;  /* HOST:PORT; NULL for any, or for the port of a killed one */
+    bool local;           /* with no address: only this host's agents are to come */
     const char *key_file; /* made if missing; NULL for a key that lasts as long as the run */
     bool claimed;         /* an agent has claimed the folder and started us; we then work quietly */
     const volatile sig_atomic_t *stop;
 };
 
-/* Returns when the agents have all left or timed out, or *stop is set. One that an agent
+/* Makes a new run, or carries on with one whose aggregator was killed.
+ * Returns when the agents have all left or timed out, or *stop is set. One that an agent
  * started stops only once no agent is at work. */
 GP_NODISCARD bool gp_collector_run(const struct gp_collector_settings *settings,
                                    struct gp_error *err);

@@ -3,16 +3,6 @@
 #include <unistd.h>
 
 #include "proto/clock.h"
-#include "proto/folder.h"
-#include "proto/hash.h"
-
-uint64_t gp_echo_clock_name(void)
-{
-    char *boot = gp_folder_read("/proc/sys/kernel/random", "boot_id");
-    uint64_t name = boot ? gp_hash_text((uint64_t)gp_clock_namespace_offset(), boot) : 0;
-    free(boot);
-    return name ? name : gp_key_random_id();
-}
 
 bool gp_echo_answer(const struct gp_echo *echo, struct gp_probe *probe, int64_t received_ns)
 {

@@ -18,9 +18,6 @@ struct gp_echo {
     atomic_bool running;
 };
 
-/* Names this process's raw clock: the same until the machine restarts. Never 0. */
-uint64_t gp_echo_clock_name(void);
-
 /* If the address is not free for datagrams, does nothing, and agents probe over ZeroMQ. */
 void gp_echo_start(struct gp_echo *echo, const struct gp_address *address);
 void gp_echo_stop(struct gp_echo *echo);

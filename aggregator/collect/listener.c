@@ -137,11 +137,8 @@ bool gp_listener_open(struct gp_listener *listener, const char *address, const s
 
 void gp_listener_close(struct gp_listener *listener)
 {
-    if (listener->private_folder) {
-        gp_folder_remove(listener->private_folder, GP_WIRE_DATA_SOCKET);
-        gp_folder_remove(listener->private_folder, GP_WIRE_CLOCK_SOCKET);
-        rmdir(listener->private_folder);
-    }
+    if (listener->private_folder)
+        gp_wire_remove_sockets(listener->private_folder);
     if (listener->router)
         zmq_close(listener->router);
     if (listener->gate)

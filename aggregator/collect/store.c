@@ -55,20 +55,37 @@ void gp_store_free(struct gp_store *store)
     free(store);
 }
 
+/* Calls `note` with the sequence number of each frame that is in the file. */
+static void survey(const char *path, void (*note)(void *state, uint64_t sequence), void *state)
+{
+    struct gp_mapping file;
+    struct gp_error absent;
+    if (!gp_file_map(path, &file, &absent))
+        return;
+    struct gp_frame_scan scan = {.data = file.data, .size = file.size};
+    for (struct gp_frame frame; gp_frame_next(&scan, &frame);)
+        note(state, frame.sequence);
+    gp_file_unmap(&file);
+}
+
+static void pass(void *state, uint64_t sequence)
+{
+    struct stream *stream = state;
+    stream->next_sequence = GP_MAX(stream->next_sequence, sequence + 1);
+}
+
+static void remember(void *sequences, uint64_t sequence)
+{
+    gp_map_get(sequences, &sequence, sizeof sequence, 0);
+}
+
 static struct stream *stream_of(struct gp_store *store, uint64_t source)
 {
     struct stream *stream = gp_map_get(&store->sources, &source, sizeof source, sizeof *stream);
     if (stream->path)
         return stream;
     stream->path = gp_folder_source_path(store->folder, source);
-    struct gp_mapping file;
-    struct gp_error absent;
-    if (gp_file_map(stream->path, &file, &absent)) {
-        struct gp_frame_scan scan = {.data = file.data, .size = file.size};
-        for (struct gp_frame frame; gp_frame_next(&scan, &frame);)
-            stream->next_sequence = GP_MAX(stream->next_sequence, frame.sequence + 1);
-        gp_file_unmap(&file);
-    }
+    survey(stream->path, pass, stream);
     return stream;
 }
 
@@ -77,15 +94,21 @@ uint64_t gp_store_next_sequence(struct gp_store *store, uint64_t source)
     return stream_of(store, source)->next_sequence;
 }
 
+void gp_store_skip_to(struct gp_store *store, uint64_t source, uint64_t sequence)
+{
+    if (sequence)
+        pass(stream_of(store, source), sequence - 1);
+}
+
 bool gp_store_append(struct gp_store *store, uint64_t source, const uint8_t *frames, size_t size,
-                     bool across_gaps, struct gp_error *err)
+                     struct gp_error *err)
 {
     struct stream *stream = stream_of(store, source);
     uint64_t next = stream->next_sequence;
     size_t from = 0, to = 0;
     for (struct gp_frame frame; to < size && gp_frame_read(frames + to, size - to, &frame);) {
         bool stored = frame.sequence < next;
-        if (stored ? from < to : frame.sequence > next && !across_gaps)
+        if (stored ? from < to : frame.sequence > next)
             break;
         to += frame.size;
         if (stored)
@@ -97,4 +120,23 @@ bool gp_store_append(struct gp_store *store, uint64_t source, const uint8_t *fra
         return false;
     stream->next_sequence = next;
     return true;
+}
+
+bool gp_store_merge(struct gp_store *store, uint64_t source, struct gp_frame_scan *scan,
+                    size_t *added, struct gp_error *err)
+{
+    char *path = gp_folder_source_path(store->folder, source);
+    struct gp_map stored = {0};
+    survey(path, remember, &stored);
+    bool ok = true;
+    for (struct gp_frame frame; ok && gp_frame_next(scan, &frame);) {
+        if (gp_map_find(&stored, &frame.sequence, sizeof frame.sequence))
+            continue;
+        remember(&stored, frame.sequence);
+        ok = gp_file_append(path, frame.data, frame.size, err);
+        *added += ok;
+    }
+    gp_map_clear(&stored);
+    free(path);
+    return ok;
 }

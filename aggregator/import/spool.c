@@ -11,10 +11,7 @@ static bool import_source(struct gp_store *store, const char *spool, uint64_t so
     struct gp_mapping file = {0};
     bool ok = gp_file_map(path, &file, err);
     struct gp_frame_scan scan = {.data = file.data, .size = file.size};
-    for (struct gp_frame frame; ok && gp_frame_next(&scan, &frame);) {
-        *added += frame.sequence >= gp_store_next_sequence(store, source);
-        ok = gp_store_append(store, source, frame.data, frame.size, true, err);
-    }
+    ok = ok && gp_store_merge(store, source, &scan, added, err);
     if (ok && scan.damaged_bytes + scan.tail_bytes)
         gp_say("%s: %zu damaged bytes were left out", path, scan.damaged_bytes + scan.tail_bytes);
     gp_file_unmap(&file);

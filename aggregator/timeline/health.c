@@ -166,7 +166,12 @@ void gp_health_check(struct gp_run *run)
           run->live
               ? "still running"
               : "the recording stops before the process's end; an agent may have left a spool");
-    CHECK(s->dropped, true,
+    CHECK(s->handovers && !s->orphaned, false,
+          "the agent's drainer died, and another took over; no record was lost");
+    CHECK(s->orphaned, true,
+          "records were lost when the agent's drainer died, so counts are too low and gaps are not "
+          "real. They count as dropped");
+    CHECK(s->dropped - s->orphaned, true,
           "records were dropped for want of room, so counts are too low and gaps are not real; "
           "raise --ring-mib, or --spool-mib if the aggregator was away");
     CHECK(

@@ -4,6 +4,7 @@
 
 #include "aggregator/timeline/attempts.h"
 #include "aggregator/timeline/dictionary.h"
+#include "aggregator/timeline/handover.h"
 #include "aggregator/timeline/health.h"
 #include "aggregator/timeline/members.h"
 #include "aggregator/timeline/traced.h"
@@ -33,6 +34,7 @@ static bool load_sources(struct gp_run *run, const char *folder, uint64_t refere
     GP_EACH (id, ids)
         ok = ok && gp_source_load(&GP_PUSH(run->sources), folder, (uint64_t)*id, &reference, err);
     free(ids.items);
+    gp_handover_join_clocks(run, reference);
     return ok;
 }
 

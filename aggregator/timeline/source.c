@@ -5,7 +5,7 @@
 struct loading {
     struct gp_source *source;
     uint64_t reference;
-    gp_offsets lows, highs;
+    int64_t probed_ns;
 };
 
 static bool is_sane(int64_t value)
@@ -15,15 +15,28 @@ static bool is_sane(int64_t value)
 
 static void add_clock_sample(struct loading *loading, const Gp__ClockSample *sample)
 {
+    struct gp_source *source = loading->source;
     if (!loading->reference)
         loading->reference = sample->reference;
-    size_t count = loading->lows.count;
-    if (sample->reference != loading->reference || !is_sane(sample->low_at_ns) ||
-        !is_sane(sample->low_ns) || !is_sane(sample->high_at_ns) || !is_sane(sample->high_ns) ||
-        (count && sample->low_at_ns <= loading->lows.items[count - 1].at_ns))
+    size_t count = source->probes.count;
+    if (!is_sane(sample->low_at_ns) || !is_sane(sample->low_ns) || !is_sane(sample->high_at_ns) ||
+        !is_sane(sample->high_ns) || (count && sample->low_at_ns <= loading->probed_ns))
         return;
-    GP_PUSH(loading->lows) = (struct gp_offset){sample->low_at_ns, sample->low_ns};
-    GP_PUSH(loading->highs) = (struct gp_offset){sample->high_at_ns, sample->high_ns};
+    loading->probed_ns = sample->low_at_ns;
+    if (!count || source->probes.items[count - 1].reference != sample->reference)
+        GP_PUSH(source->probes) = (struct gp_probes){.reference = sample->reference};
+    struct gp_probes *probes = &source->probes.items[source->probes.count - 1];
+    GP_PUSH(probes->lows) = (struct gp_offset){sample->low_at_ns, sample->low_ns};
+    GP_PUSH(probes->highs) = (struct gp_offset){sample->high_at_ns, sample->high_ns};
+}
+
+static void free_probes(struct gp_source *source)
+{
+    GP_EACH (probes, source->probes) {
+        free(probes->lows.items);
+        free(probes->highs.items);
+    }
+    source->probes.count = 0;
 }
 
 static void add_estimate(struct gp_clock_fit *clock, const Gp__ClockEstimate *given)
@@ -44,13 +57,28 @@ static void add_tally(struct gp_source *source, const Gp__Tally *given)
         given->bytes >= GP_SANE_LIMIT)
         return;
     struct gp_tally *tally = gp_map_get(&source->tallies, key, sizeof key, sizeof *tally);
-    *tally = (struct gp_tally){given->communicator, given->op, (int64_t)given->count,
-                               (int64_t)given->bytes, given->shares != 0};
+    tally->communicator = given->communicator;
+    tally->op = given->op;
+    tally->shares = given->shares != 0;
+    tally->count = GP_MIN(tally->earlier_count + (int64_t)given->count, GP_SANE_LIMIT);
+    tally->bytes = GP_MIN(tally->earlier_bytes + (int64_t)given->bytes, GP_SANE_LIMIT);
+}
+
+static void hand_over(struct gp_source *source, uint32_t handovers)
+{
+    source->handovers = handovers;
+    for (struct gp_tally *tally = gp_map_first(&source->tallies); tally;
+         tally = gp_map_next(tally)) {
+        tally->earlier_count = tally->count;
+        tally->earlier_bytes = tally->bytes;
+    }
 }
 
 static void add_status(struct loading *loading, const Gp__Status *status)
 {
     struct gp_source *source = loading->source;
+    if (status->handovers > source->handovers)
+        hand_over(source, status->handovers);
     source->ended = status->state != GP__STATUS__STATE__RUNNING;
     source->exited = status->state == GP__STATUS__STATE__EXITED;
     source->produced = GP_MIN(status->produced, GP_SANE_LIMIT);
@@ -110,6 +138,17 @@ static int compare_sequences(const void *a, const void *b)
                       ((const struct gp_frame *)b)->sequence);
 }
 
+static bool has_gaps(const gp_frames *sorted)
+{
+    uint64_t next = 0;
+    GP_EACH (frame, *sorted) {
+        if (frame->sequence > next)
+            return true;
+        next = frame->sequence + 1;
+    }
+    return false;
+}
+
 static void add_frames(struct loading *loading)
 {
     struct gp_source *source = loading->source;
@@ -119,7 +158,8 @@ static void add_frames(struct loading *loading)
         GP_PUSH(frames) = frame;
     GP_SORT(frames, compare_sequences);
 
-    source->damaged_bytes = scan.damaged_bytes;
+    /* A frame that was torn as its writer died, and then stored again, is no loss. */
+    source->damaged_bytes = has_gaps(&frames) ? scan.damaged_bytes : 0;
     source->first_damage = scan.first_damage;
     source->tail_bytes = scan.tail_bytes;
     GP_EACH (frame, frames) {
@@ -142,11 +182,18 @@ static void read_file(struct gp_source *source, uint64_t *reference)
 
     /* Batches after the last status are not in its totals. */
     source->produced = GP_MAX(source->produced, source->stored + source->dropped);
-    if (loading.lows.count && !source->clock.measured)
+    if (source->handovers) {
+        source->orphaned = source->produced - source->stored - source->dropped;
+        source->dropped += source->orphaned;
+    }
+    const struct gp_probes *first = source->probes.items;
+    if (!source->probes.count || first->reference != *reference)
+        return;
+    if (!source->clock.measured)
         source->clock =
-            gp_clock_fit(&loading.lows, &loading.highs, source->start_ns, source->last_ns);
-    free(loading.lows.items);
-    free(loading.highs.items);
+            gp_clock_fit(&first->lows, &first->highs, source->start_ns, source->last_ns);
+    if (source->probes.count == 1)
+        free_probes(source);
 }
 
 bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id, uint64_t *reference,
@@ -177,6 +224,8 @@ void gp_source_free(struct gp_source *source)
         free((void *)source->file.data);
     else
         gp_file_unmap(&source->file);
+    free_probes(source);
+    free(source->probes.items);
     free(source->clock.knots.items);
     free(source->batches.items);
     free(source->range_batches.items);

@@ -44,11 +44,18 @@ struct gp_membership {
 /* Its operations of one kind over the whole run, if it is windowed. */
 struct gp_tally {
     int64_t communicator, op, count, bytes;
-    bool shares; /* as GP_CALL_SHARE */
+    bool shares;                          /* as GP_CALL_SHARE */
+    int64_t earlier_count, earlier_bytes; /* the part that drainers counted before they died */
 };
 
 struct gp_setting {
     char *name, *value;
+};
+
+/* Clock samples in a row against one aggregator's clock; at least one. */
+struct gp_probes {
+    uint64_t reference;
+    gp_offsets lows, highs;
 };
 
 typedef GP_ARRAY(struct gp_frame) gp_frames;
@@ -86,10 +93,13 @@ struct gp_source {
 
     bool ended, exited;
     uint64_t produced, stored, dropped;
+    uint32_t handovers; /* how many of its drainers died */
+    uint64_t orphaned;  /* the part of `dropped` that died with them */
     size_t damaged_bytes, first_damage, tail_bytes;
 
     struct gp_wall_map wall;
     struct gp_clock_fit clock;
+    GP_ARRAY(struct gp_probes) probes; /* kept only if some are not against the run's reference */
 };
 
 /* Damage is noted in the source, and is no failure. Clock samples count only if they are against
