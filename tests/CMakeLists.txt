@@ -1,10 +1,11 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-foreach(name clock_fit frame lookup sweep)
+foreach(name clock_fit frame lookup outbox sweep)
     add_executable(test_${name} unit/test_${name}.c)
     target_link_libraries(test_${name} PRIVATE gp_aggregator PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 target_sources(test_lookup PRIVATE ${PROJECT_SOURCE_DIR}/agent/tracer/lookup.c)
+target_link_libraries(test_outbox PRIVATE gp_agent)
 
 # What the end-to-end tests run.
 add_executable(mpi_job programs/mpi_job.c)

@@ -1,10 +1,12 @@
 /* MPI jobs whose right profile is known. Usage: mpi_job SCENARIO [NUMBER...] */
+#include <fcntl.h>
 #include <inttypes.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -116,6 +118,37 @@ static void killed(void)
     if (rank == 1)
         raise(SIGKILL);
     MPI_Barrier(WORLD);
+}
+
+/* CALLS PAUSE_MS WAY. Steps until there is a file called stop, and adds a byte to the file
+ * steps-RANK after each. Then, if there is a WAY, rank 1 dies of SIGKILL, SIGSEGV or _exit(). */
+static void until(void)
+{
+    char name[32];
+    snprintf(name, sizeof name, "steps-%d", rank);
+    int file = open(name, O_WRONLY | O_CREAT | O_APPEND, 0666), steps = 0;
+    for (out[0] = 0; !out[0]; steps++) {
+        gp_clock_sleep(numbers[1] * GP_MS);
+        for (int64_t i = 0; i < numbers[0]; i++)
+            MPI_Allreduce(in, out, 1, MPI_INT, MPI_SUM, MPI_COMM_SELF);
+        MPI_Allreduce((int[]){access("stop", F_OK) == 0, rank}, out, 2, MPI_INT, MPI_SUM, WORLD);
+        if (out[1] != size * (size - 1) / 2 || write(file, ".", 1) != 1)
+            abort();
+    }
+    close(file);
+    if (!numbers[2])
+        return;
+    while (rank != 1)
+        pause();
+    for (int other = 0; other < size; other++) {
+        snprintf(name, sizeof name, "steps-%d", other);
+        for (struct stat status; stat(name, &status) != 0 || status.st_size < steps;)
+            gp_clock_sleep(GP_MS);
+    }
+    signal(SIGSEGV, SIG_DFL);
+    if (numbers[2] < 3)
+        raise(numbers[2] == 1 ? SIGKILL : SIGSEGV);
+    _exit(3);
 }
 
 /* As steps, beside children that do not exec. */
@@ -250,7 +283,7 @@ int main(int argc, char **argv)
                      {"halo", halo},           {"steps", steps}, {"collectives", collectives},
                      {"messages", messages},   {"flood", flood}, {"marks", marks},
                      {"killed", killed},       {"forks", forks}, {"stall", stall},
-                     {"refused", refused}};
+                     {"refused", refused},     {"until", until}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
     MPI_Init(&argc, &argv);
