@@ -11,6 +11,7 @@
 enum {
     TICK_MS = 20,
     HURRIED_TICK_MS = 2, /* while the user is waiting for us */
+    MAX_CAUSES_TOLD = 8,
 };
 
 /* How long an aggregator that was once reached may take nothing before we leave it the spool. */
@@ -29,8 +30,8 @@ struct drainer {
     bool origin_known, origin_moved;
     int64_t origin_shift_ns; /* from the start of a later aggregator's run to the first one's */
     int64_t searched_ns;
-    gp_strings notices;
-    bool program_ended, told_failure, excused, saved;
+    gp_strings notices, told_of_spool, told_of_sender;
+    bool program_ended, excused, saved;
     int64_t finished_ns; /* since when nothing has been left to do but deliver */
 };
 
@@ -108,14 +109,18 @@ static void tend_clocks(struct drainer *drainer)
     }
 }
 
-static void report_failure(struct drainer *drainer)
+/* Once for each cause, such as "No space left on device", however many files it strikes. */
+static void report_failure(struct drainer *drainer, const struct gp_error *failure,
+                           gp_strings *told)
 {
-    const char *failure =
-        drainer->spool.failure.text[0] ? drainer->spool.failure.text : drainer->sender.failure.text;
-    if (*failure && !drainer->told_failure) {
-        gp_strings_add(&drainer->notices, "%s", failure);
-        drainer->told_failure = true;
-    }
+    const char *colon = strrchr(failure->text, ':'), *cause = colon ? colon : failure->text;
+    bool known = !*cause || told->count >= MAX_CAUSES_TOLD;
+    GP_EACH (earlier, *told)
+        known |= strcmp(*earlier, cause) == 0;
+    if (known)
+        return;
+    gp_strings_add(told, "%s", cause);
+    gp_strings_add(&drainer->notices, "%s", failure->text);
 }
 
 /* Saves what is undelivered, and lets the wrapper go. */
@@ -196,7 +201,8 @@ static void work(struct drainer *drainer)
         tend_clocks(drainer);
         gp_guests_serve(&drainer->guests, drainer->program_ended);
         gp_sender_pump(&drainer->sender, drainer->program_ended && !drainer->guests.all.count);
-        report_failure(drainer);
+        report_failure(drainer, &drainer->spool.failure, &drainer->told_of_spool);
+        report_failure(drainer, &drainer->sender.failure, &drainer->told_of_sender);
         tell_notices(drainer, &drainer->notices);
         tell_notices(drainer, &drainer->sender.notices);
         if (may_leave(drainer))
@@ -253,4 +259,6 @@ void gp_drainer_run(const struct gp_drainer_settings *settings)
     zmq_ctx_term(drainer.context);
     free(drainer.spool.folder);
     free(drainer.search.run);
+    gp_strings_free(&drainer.told_of_spool);
+    gp_strings_free(&drainer.told_of_sender);
 }

@@ -5,16 +5,10 @@ from statistics import median
 
 import pytest
 from pytest import approx
+from support.launching import ahead
 from support.product import AGENT, BUILD, JOB, MPIRUN, report, run, slices
 
 MARKS, GROUP = 200, 20
-
-
-def ahead(seconds):
-    command = ["unshare", "--time", "--fork", "--monotonic", seconds]
-    if run(*command, "true", status=None).returncode:
-        pytest.skip("cannot make a time namespace")
-    return command
 
 
 def align(folder, *commands):

@@ -12,6 +12,7 @@ SPOOL = "may have left a spool"
 # A plan, what the job's log must say, and what its report must warn of before spools are imported.
 CASES = {
     "aggregator_dies_for_good": (Plan("named", lasting="aggregator killed"), "are kept in", SPOOL),
+    "disk_is_full_for_a_while": (Plan(faults=["disk full"]), "No space left", ""),
     "network_is_cut_and_restored": (Plan("remote", faults=["network cut"]), "", ""),
     "rank_gets_sigkill": (Plan(ending="SIGKILL", ranks=3), "", "killed"),
     "rank_gets_sigsegv": (Plan(ending="SIGSEGV"), "", "killed"),
@@ -35,7 +36,6 @@ CASES = {
     ),
     "aggregator_is_never_reached": (Plan("named", "never reached"), "not reached", "no clock"),
     "network_jitters": (Plan("remote", "slow wire"), "", ""),
-    "disk_is_full_for_a_while": (Plan(faults=["disk full"]), "No space left", ""),
     "disk_fills_for_good": (Plan(lasting="disk full"), "No space left", SPOOL),
     "disk_is_full_from_the_start": (Plan(start="disk full"), "No space left", "no clock"),
     "folder_turns_read_only": (Plan(lasting="read-only"), "Permission denied", SPOOL),

@@ -118,6 +118,21 @@ def test_the_script_for_tasks_profiles_an_mpi_job(submit, monkeypatch):
     assert submit(flags, "tasks.sbatch", "false")[0] == "FAILED"
 
 
+def test_a_cancelled_job_keeps_its_records(slurm, monkeypatch):
+    monkeypatch.setenv("OMPI_MCA_btl", "self,tcp")
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
+    steps, job = Path("steps-1"), f"srun -N2 -n2 --mpi=pmix {AGENT} {JOB} until 0 10"
+    number = slurm("sbatch", "--parsable", "-N2", "-n2", "--wrap", job).stdout.strip()
+    wait_until(lambda: steps.exists() and steps.stat().st_size > 50)
+    slurm("scancel", number)
+    wait_until(lambda: not slurm("squeue", "-h").stdout)
+    result = report(*runs())
+    assert [row["complete"] for row in result["ranks"]] == [False, False]
+    for row in result["ranks"]:
+        made = Path(f"steps-{row['rank']}").stat().st_size + 1  # and MPI_Init
+        assert made <= row["records"]["stored"] == row["records"]["produced"] <= made + 1
+
+
 def test_a_sweep_runs_its_steps_on_as_few_nodes_as_they_need(submit, tmp_path, monkeypatch):
     monkeypatch.setenv("SLURM_MPI_TYPE", "pmix")
     monkeypatch.setenv("OMPI_MCA_btl", "self,tcp")

@@ -65,7 +65,8 @@ static void check_presence(struct gp_run *run)
              ? "no trace. Waits and bandwidths are known only in groups that have all their members"
              : "not in this run. If the hosts do not share the run's folder, start `gpuprof "
                "collect` and "
-               "give the agents --aggregator; if an agent left a spool, `gpuprof import` it");
+               "give the agents --aggregator; if an agent left a spool, `gpuprof import` it. The "
+               "job's log names a process that could not be traced");
     warn(run, &doubled, false, "several processes have this rank, and each is shown on its own");
 }
 
@@ -171,6 +172,10 @@ void gp_health_check(struct gp_run *run)
     CHECK(s->orphaned, true,
           "records were lost when the agent's drainer died, so counts are too low and gaps are not "
           "real. They count as dropped");
+    CHECK(s->handovers && s->windowed, false,
+          "the counts over the whole run lack the collectives that a drainer had not reported when "
+          "it "
+          "died, normally those of its last second");
     CHECK(s->dropped - s->orphaned, true,
           "records were dropped for want of room, so counts are too low and gaps are not real; "
           "raise --ring-mib, or --spool-mib if the aggregator was away");

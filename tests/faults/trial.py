@@ -69,7 +69,9 @@ def check_accounts(job, result):
     assert job.may_drop or not dropped
     assert dropped == warned(result, "counts are too low")
     assert (ending != "return") == warned(result, "killed, or ended")
-    assert not warned(result, "damaged")
+    # Where a drainer died too, a reader cannot tell that the torn frame was stored again.
+    torn = "aggregator killed in a write" in job.plan.faults and warned(result, "drainer died")
+    assert torn or not warned(result, "damaged")
     if not dropped and not ENDINGS[ending][1]:
         assert counts(result)[("allreduce", ranks, 8)] == job.steps()[0]
 

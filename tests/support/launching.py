@@ -57,6 +57,14 @@ def torch(monkeypatch):
     return beside if beside.exists() else "/usr/bin/python3"
 
 
+def ahead(seconds):
+    """What to put before a command to run it on a clock that is so far ahead."""
+    command = ["unshare", "--time", "--kill-child", "--monotonic", seconds]
+    if run(*command, "true", status=None).returncode:
+        pytest.skip("cannot make a time namespace")
+    return command
+
+
 def together(*commands, status=0):
     """Runs the commands at once, and gives all that they printed."""
     with ExitStack() as stack:
