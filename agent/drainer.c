@@ -167,8 +167,7 @@ static bool may_leave(struct drainer *drainer)
         excuse(drainer);
     if (!drainer->excused)
         return false;
-    /* An aggregator that cannot write is still there, and would wait for us unless we said goodbye.
-     */
+    /* An aggregator that cannot write would still wait for us, unless we said goodbye. */
     int64_t idle_ns = now - GP_MAX(sender->progress_ns, drainer->finished_ns);
     if (sender->refused && drainer->guests.all.count &&
         (drainer->saved || idle_ns > GIVE_UP_NS - GP_SECOND))

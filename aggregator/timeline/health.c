@@ -174,8 +174,7 @@ void gp_health_check(struct gp_run *run)
           "real. They count as dropped");
     CHECK(s->handovers && s->windowed, false,
           "the counts over the whole run lack the collectives that a drainer had not reported when "
-          "it "
-          "died, normally those of its last second");
+          "it died, normally those of its last second");
     CHECK(s->dropped - s->orphaned, true,
           "records were dropped for want of room, so counts are too low and gaps are not real; "
           "raise --ring-mib, or --spool-mib if the aggregator was away");

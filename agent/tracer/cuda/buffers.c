@@ -15,7 +15,7 @@
 
 enum {
     KEPT = 8,
-    LEAST_BYTES = 8 << 10,
+    LEAST_BYTES = 2 << 10,
     MOST_BYTES = 1 << 20,
     HASTY_TAKES = 32, /* in one survey; then the size is too small to wait for its end */
 };
