@@ -14,7 +14,9 @@ from support.product import (
     GPUPROF,
     JOB,
     MPIRUN,
+    blamed,
     counts,
+    profile,
     report,
     run,
     started,
@@ -52,6 +54,20 @@ def test_two_jobs_at_once_in_one_folder_stay_apart(flags, scratch):
     results = [report(folder) for folder in runs()]
     assert sorted(counts(result)["allreduce", 2, 4000] for result in results) == [30, 40]
     assert all(result["complete"] and len(result["ranks"]) == 2 for result in results)
+
+
+def test_spools_alone_give_the_report_of_a_delivered_run(folder, scratch):
+    def gist(result):
+        records = [row["records"] for row in result["ranks"]]
+        return result["complete"], records, counts(result), result["steps"]["found"], blamed(result)
+
+    program = JOB, "steps", 20, 10, 1, 40
+    profile("delivered", 3, *program)
+    Path("file").touch()
+    profile("file/run", 3, *program)
+    run(GPUPROF, "import", *scratch.glob("gpuprof-spool-*"), "-o", folder)
+    assert gist(report(folder)) == gist(report("delivered"))
+    assert blamed(report(folder)) == [(1, "compute")]
 
 
 def test_a_live_or_finished_run_is_not_taken_over(folder):

@@ -80,8 +80,8 @@ def unsent(trial):
         yield from trial.stall(sequence=1, waiting_ranks=[3], missing_ranks=[2])
 
 
-def killed(trial):
-    with trial.job("killed", BUSY_SECONDS) as job:
+def killed(trial, mode="killed"):
+    with trial.job(mode, BUSY_SECONDS) as job:
         job.wait()
     ended = int(trial.log.read_text().split("ended ")[1].split()[0])
     result = trial.package.report(trial.run, "--all")
@@ -94,8 +94,13 @@ def killed(trial):
     yield all(n["produced"] == n["stored"] + n["dropped"] for n in counts), f"records {counts}"
 
 
+def killed_slow(trial):
+    return killed(trial, "killed-slow")
+
+
 def main():
-    checks = {check.__name__: check for check in (killed, hang, pause, mismatch, unsent)}
+    every = killed, killed_slow, hang, pause, mismatch, unsent
+    checks = {check.__name__: check for check in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
     options = machine.parse_options(parser)

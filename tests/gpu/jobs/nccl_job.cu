@@ -355,17 +355,18 @@ static void unsent(const lane &l)
     if (l.rank == 2)
         usleep(seconds * 1e6);
     exchange(l, KIB, l.rank ^ 1);
+    usleep(seconds * 1e6); /* the other pair would stall in MPI */
 }
 
-static __global__ void doomed(volatile int *done)
+static __global__ void doomed(volatile int *done, long long cycles)
 {
-    for (long long began = clock64(); clock64() - began < 2000000;)
+    for (long long began = clock64(); clock64() - began < cycles;)
         continue;
     *done = *done + 1;
 }
 
-/* Rank 1 keeps its stream busy with slow kernels, and says how many had ended as it dies. */
-static void killed(const lane &l)
+/* Rank 1 keeps its stream busy, and says how many had ended as it dies. */
+template <long long cycles> static void killed(const lane &l)
 {
     volatile int *done;
     CHECK(cudaHostAlloc((void **)&done, sizeof *done, cudaHostAllocMapped));
@@ -375,7 +376,7 @@ static void killed(const lane &l)
     double began = MPI_Wtime();
     for (int launched = 0; l.rank == 1 && MPI_Wtime() - began < seconds; usleep(100))
         for (; launched < *done + 50; launched++)
-            doomed<<<1, 1, 0, l.stream>>>(done);
+            doomed<<<1, 1, 0, l.stream>>>(done, cycles);
     if (l.rank == 1) {
         printf("ended %d\n", *done);
         fflush(stdout);
@@ -389,14 +390,23 @@ static const struct mode {
     void (*run)(const lane &);
     bool blocking = true;
 } modes[] = {
-    {"plain", plain},           {"nonblocking", plain, false},
-    {"split", split},           {"grouped", grouped},
-    {"pairs", pairs},           {"alltoall", alltoall},
-    {"kinds", kinds},           {"graph", graph},
-    {"two-graphs", two_graphs}, {"self-graph", self_graph},
-    {"stress", stress},         {"churn", churn},
-    {"absent", absent},         {"mismatch", mismatch},
-    {"unsent", unsent},         {"killed", killed},
+    {"plain", plain},
+    {"nonblocking", plain, false},
+    {"split", split},
+    {"grouped", grouped},
+    {"pairs", pairs},
+    {"alltoall", alltoall},
+    {"kinds", kinds},
+    {"graph", graph},
+    {"two-graphs", two_graphs},
+    {"self-graph", self_graph},
+    {"stress", stress},
+    {"churn", churn},
+    {"absent", absent},
+    {"mismatch", mismatch},
+    {"unsent", unsent},
+    {"killed", killed<2000000>},
+    {"killed-slow", killed<120000000>},
 };
 
 static int print_library(dl_phdr_info *library, size_t, void *)
