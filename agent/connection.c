@@ -12,10 +12,9 @@ void *gp_connection_open(void *context, const struct gp_address *address, const 
     void *socket = gp_wire_socket(context, ZMQ_DEALER);
     if (!socket)
         return NULL;
-    bool secured =
-        address->local || (set_key(socket, ZMQ_CURVE_SERVERKEY, key->server.public_key) &&
-                           set_key(socket, ZMQ_CURVE_PUBLICKEY, key->client.public_key) &&
-                           set_key(socket, ZMQ_CURVE_SECRETKEY, key->client.secret_key));
+    bool secured = set_key(socket, ZMQ_CURVE_SERVERKEY, key->server.public_key) &&
+                   set_key(socket, ZMQ_CURVE_PUBLICKEY, key->client.public_key) &&
+                   set_key(socket, ZMQ_CURVE_SECRETKEY, key->client.secret_key);
     if (secured && zmq_connect(socket, address->endpoint) == 0)
         return socket;
     zmq_close(socket);

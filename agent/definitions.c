@@ -6,6 +6,9 @@
 enum {
     FRAME_WORTH_BYTES = 128 << 10,
     MAX_REMEMBERED_SHAPES = 1 << 16, /* dynamic shapes must not grow the agent without bound */
+    MAX_LANE_TOTAL_BYTES = 1 << 30,  /* definitions are never dropped, so they need an end */
+    MAX_NOTICES = 256,
+    MAX_NOTICE_BYTES = 1024,
 };
 
 void gp_definitions_free(struct gp_definitions *definitions)
@@ -25,14 +28,13 @@ void gp_definitions_identify(struct gp_definitions *definitions, Gp__Identity *i
         GP_DEFINE(&definitions->packed, notices, gp_wire_text(*notice));
 }
 
-#define FIELD_TEXT(field) gp_wire_bytes(field, strnlen(field, sizeof(field)))
+void gp_definitions_notice(struct gp_definitions *definitions, const char *text)
+{
+    GP_DEFINE(&definitions->packed, notices, gp_wire_text(text));
+    gp_strings_add(&definitions->notices, "%s", text);
+}
 
-union payload {
-    char text[GP_RING_MAX_TEXT_BYTES];
-    struct gp_ring_device device;
-    struct gp_ring_communicator communicator;
-    struct gp_ring_version version;
-};
+#define FIELD_TEXT(field) gp_wire_bytes(field, strnlen(field, sizeof(field)))
 
 static void add_device(struct gp_definitions *definitions, uint32_t index,
                        const struct gp_ring_device *given)
@@ -70,8 +72,18 @@ static void add_variables(struct gp_definitions *definitions, const char *snapsh
         GP_DEFINE(&definitions->packed, notices, gp_wire_text(notice));
 }
 
+static void add_notice(struct gp_definitions *definitions, const char *given, size_t size)
+{
+    char *text = gp_format("%.*s", (int)GP_MIN(size, MAX_NOTICE_BYTES), given);
+    if (definitions->notice_count++ < MAX_NOTICES)
+        gp_definitions_notice(definitions, text);
+    else if (definitions->notice_count == MAX_NOTICES + 1)
+        gp_definitions_notice(definitions, "the tracer's further notices are left out");
+    free(text);
+}
+
 static void add(struct gp_definitions *definitions, const struct gp_ring_definition *head,
-                const union payload *payload)
+                const union gp_intake_payload *payload)
 {
     Gp__Name name = GP__NAME__INIT;
     name.id = head->id;
@@ -81,8 +93,7 @@ static void add(struct gp_definitions *definitions, const struct gp_ring_definit
         GP_DEFINE(&definitions->packed, names, &name);
         break;
     case GP_DEFINE_NOTICE:
-        GP_DEFINE(&definitions->packed, notices, name.text);
-        gp_strings_add(&definitions->notices, "%.*s", (int)head->payload_bytes, payload->text);
+        add_notice(definitions, payload->text, head->payload_bytes);
         break;
     case GP_DEFINE_DEVICE:
         add_device(definitions, head->id, &payload->device);
@@ -94,22 +105,28 @@ static void add(struct gp_definitions *definitions, const struct gp_ring_definit
         add_variables(definitions, payload->text, head->payload_bytes);
         break;
     case GP_DEFINE_VERSION:
-        if (head->payload_bytes == sizeof payload->version)
-            gp_settings_add_version(&definitions->settings, &definitions->packed, head->id,
-                                    &payload->version);
+        gp_settings_add_version(&definitions->settings, &definitions->packed, head->id,
+                                &payload->version);
         break;
     default:
         break;
     }
 }
 
-void gp_definitions_read(struct gp_definitions *definitions, const struct gp_lane_view *lane)
+void gp_definitions_read(struct gp_definitions *definitions, struct gp_intake *intake)
 {
+    const struct gp_bookmark *mark = intake->bookmark;
     struct gp_ring_definition head;
-    union payload payload;
-    while (definitions->packed.count < FRAME_WORTH_BYTES && gp_lane_pop(lane, &head, sizeof head))
-        if (head.payload_bytes <= sizeof payload && gp_lane_pop(lane, &payload, head.payload_bytes))
-            add(definitions, &head, &payload);
+    union gp_intake_payload payload;
+    while (!definitions->full && definitions->packed.count < FRAME_WORTH_BYTES &&
+           gp_intake_take_definition(intake, &head, &payload)) {
+        add(definitions, &head, &payload);
+        definitions->full = mark->read[GP_LANE_DEFINITIONS] - mark->skipped[GP_LANE_DEFINITIONS] >
+                            MAX_LANE_TOTAL_BYTES;
+        if (definitions->full)
+            gp_definitions_notice(definitions, "the job has too many names and communicators; "
+                                               "the later ones are left out");
+    }
 }
 
 uint32_t gp_definitions_shape(struct gp_definitions *definitions, const struct gp_shape *given)

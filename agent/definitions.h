@@ -2,7 +2,7 @@
 #ifndef GP_AGENT_DEFINITIONS_H
 #define GP_AGENT_DEFINITIONS_H
 
-#include "agent/ring.h"
+#include "agent/intake.h"
 #include "agent/settings.h"
 #include "proto/gpuprof.pb-c.h"
 #include "proto/map.h"
@@ -14,14 +14,19 @@ struct gp_definitions {
     struct gp_settings settings;
     struct gp_map shapes;
     uint32_t last_shape;
+    size_t notice_count;
+    bool full; /* the ring has given too much, and is read no further */
 };
 
 void gp_definitions_free(struct gp_definitions *definitions);
 void gp_definitions_identify(struct gp_definitions *definitions, Gp__Identity *identity,
                              const gp_strings *notices);
 
+/* Adds a notice, for both the report and the user. */
+void gp_definitions_notice(struct gp_definitions *definitions, const char *text);
+
 /* Takes definitions from the ring, until it is empty or there is a frame's worth. */
-void gp_definitions_read(struct gp_definitions *definitions, const struct gp_lane_view *lane);
+void gp_definitions_read(struct gp_definitions *definitions, struct gp_intake *intake);
 
 /* The shape's id, defining it if it is new. */
 uint32_t gp_definitions_shape(struct gp_definitions *definitions, const struct gp_shape *shape);

@@ -1,6 +1,7 @@
 #include "agent/feed.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -22,9 +23,8 @@ enum {
 };
 
 struct gp_feed {
-    struct gp_ring *ring;
+    struct gp_intake intake;
     size_t ring_bytes;
-    struct gp_lane_view lanes[GP_LANE_COUNT];
     int64_t shift_ns; /* its raw clock minus ours, if it has a time namespace of its own */
 
     struct gp_outbox *outbox;
@@ -38,6 +38,7 @@ struct gp_feed {
     struct gp_standings standings;
     gp_bytes samples;         /* a Status message */
     uint64_t framed, refused; /* records: all that left the ring, and those the outbox refused */
+    bool told_overwritten, told_untallied;
     int64_t batch_due_ns, status_due_ns;
 };
 
@@ -49,10 +50,10 @@ static void identify(struct gp_feed *feed, pid_t pid, const struct gp_job *job)
     Gp__Identity identity = GP__IDENTITY__INIT;
     identity.host = gp_wire_text(host);
     identity.pid = pid;
-    identity.rank = feed->ring->rank.rank;
-    identity.world_size = feed->ring->rank.world_size;
-    identity.attempt = feed->ring->rank.attempt;
-    identity.start_ns = feed->ring->start_ns;
+    identity.rank = feed->intake.ring->rank.rank;
+    identity.world_size = feed->intake.ring->rank.world_size;
+    identity.attempt = feed->intake.ring->rank.attempt;
+    identity.start_ns = feed->intake.ring->start_ns;
     identity.command = gp_wire_text(job->command);
     identity.label = gp_wire_text(job->label);
     identity.host_cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0;
@@ -65,51 +66,40 @@ bool gp_feed_open(int ring_fd, pid_t pid, const struct gp_job *job, struct gp_ou
                   struct gp_feed **out, struct gp_error *err)
 {
     struct stat info;
+    fcntl(ring_fd, F_ADD_SEALS, F_SEAL_SHRINK); /* reading past a new end would raise SIGBUS */
     size_t size = fstat(ring_fd, &info) == 0 ? (size_t)info.st_size : 0;
     struct gp_ring *ring = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, ring_fd, 0);
     if (ring == MAP_FAILED)
         return gp_fail(err, "cannot map its ring: %s", strerror(errno));
-    size_t lane_bytes = ring->lane_bytes;
-    if (ring->magic != GP_RING_MAGIC || !lane_bytes || lane_bytes > size ||
-        gp_ring_bytes(lane_bytes) != size) {
+    struct gp_feed *feed = gp_alloc(1, sizeof *feed);
+    if (!gp_intake_open(&feed->intake, ring, size, &feed->own_ledger.bookmark, err)) {
         munmap(ring, size);
-        return gp_fail(err, "its tracer is from another build of gpuprof");
+        free(feed);
+        return false;
     }
-    struct gp_feed *feed = *out = gp_alloc(1, sizeof *feed);
-    feed->ring = ring;
     feed->ring_bytes = size;
     feed->outbox = outbox;
     feed->ledger = &feed->own_ledger;
-    feed->shift_ns = ring->namespace_offset_ns - gp_clock_namespace_offset();
-    for (enum gp_lane_id id = 0; id < GP_LANE_COUNT; id++)
-        feed->lanes[id] = gp_ring_view(ring, lane_bytes, id);
+    feed->shift_ns = feed->intake.namespace_offset_ns - gp_clock_namespace_offset();
     GP_RESERVE(feed->work, GP_FRAME_MAX_RECORDS);
     GP_RESERVE(feed->calls, GP_FRAME_MAX_RECORDS);
     GP_RESERVE(feed->ranges, GP_FRAME_MAX_RECORDS);
     feed->windowed = gp_schedule_has_windows(&job->schedule);
     identify(feed, pid, job);
+    *out = feed;
     return true;
 }
 
 void gp_feed_keep_ledger(struct gp_feed *feed, struct gp_ledger *ledger)
 {
-    static const size_t record_bytes[GP_LANE_DEFINITIONS] = {
-        [GP_LANE_WORK] = sizeof(struct gp_ring_work),
-        [GP_LANE_CALLS] = sizeof(struct gp_call),
-        [GP_LANE_RANGES] = sizeof(struct gp_range)};
     feed->ledger = ledger;
+    feed->intake.bookmark = &ledger->bookmark;
     if (!ledger->handovers)
         return;
     gp_outbox_start_at(feed->outbox, (uint64_t)ledger->handovers << 32);
     feed->definitions.last_shape = ledger->last_shape;
-    for (enum gp_lane_id id = 0; id < GP_LANE_DEFINITIONS; id++)
-        feed->framed += feed->lanes[id].lane->read / record_bytes[id];
-    feed->framed -= GP_MIN(feed->framed, ledger->unwanted);
-    /* Definitions may have died with the last drainer. They are read again if all are still there.
-     */
-    const struct gp_lane_view *definitions = &feed->lanes[GP_LANE_DEFINITIONS];
-    if (definitions->lane->written < definitions->size / 2)
-        definitions->lane->read = 0;
+    gp_intake_resume(&feed->intake);
+    feed->framed = gp_intake_count_taken(&feed->intake) - ledger->unwanted;
     if (ledger->windows.open && (feed->windowed || ledger->windows.count > 1))
         gp_windows_define(&ledger->windows, &feed->definitions.packed);
 }
@@ -118,7 +108,7 @@ void gp_feed_free(struct gp_feed *feed)
 {
     if (!feed)
         return;
-    munmap(feed->ring, feed->ring_bytes);
+    munmap(feed->intake.ring, feed->ring_bytes);
     gp_definitions_free(&feed->definitions);
     free(feed->work.items);
     free(feed->calls.items);
@@ -151,7 +141,7 @@ static bool seal_definitions(struct gp_feed *feed)
 {
     gp_bytes *packed = &feed->definitions.packed;
     for (;; packed->count = 0) {
-        gp_definitions_read(&feed->definitions, &feed->lanes[GP_LANE_DEFINITIONS]);
+        gp_definitions_read(&feed->definitions, &feed->intake);
         if (!packed->count)
             return true;
         for (int copy = 0; copy < 2; copy++) /* one damaged frame must not orphan a whole run */
@@ -217,13 +207,10 @@ static void seal_ranges(struct gp_feed *feed)
     feed->ranges.count = 0;
 }
 
-static void seal_status(struct gp_feed *feed, Gp__Status__State state)
+static void seal_totals(struct gp_feed *feed, Gp__Status__State state)
 {
-    uint64_t overflowed = 0;
-    for (enum gp_lane_id id = 0; id < GP_LANE_DEFINITIONS; id++)
-        overflowed += feed->ring->lanes[id].dropped;
-    gp_tallies_pack(&feed->tallies, &feed->samples);
-    gp_standings_pack(&feed->standings, feed->ring, state != GP__STATUS__STATE__RUNNING,
+    uint64_t overflowed = gp_intake_count_dropped(&feed->intake);
+    gp_standings_pack(&feed->standings, feed->intake.ring, state != GP__STATUS__STATE__RUNNING,
                       &feed->samples);
     Gp__Status status = GP__STATUS__INIT;
     status.state = state;
@@ -236,20 +223,48 @@ static void seal_status(struct gp_feed *feed, Gp__Status__State state)
         feed->samples.count = 0;
 }
 
+static void seal_status(struct gp_feed *feed, Gp__Status__State state)
+{
+    while (gp_tallies_pack(&feed->tallies, &feed->samples))
+        seal_totals(feed, GP__STATUS__STATE__RUNNING);
+    seal_totals(feed, state);
+}
+
 /* Takes records for at most one lap of the lane, so that a job that fills it as fast as we empty it
  * cannot keep us from sending. */
-#define EACH_POPPED(record, view)                                                                  \
-    for (size_t left = (view)->size / sizeof(record);                                              \
-         left && gp_lane_pop(view, &(record), sizeof(record)); left--)
+#define EACH_POPPED(record, intake, id)                                                            \
+    for (size_t left = (intake)->lanes[id].size / sizeof(record);                                  \
+         left && gp_intake_take(intake, id, &(record)); left--)
+
+static void inspect(struct gp_feed *feed)
+{
+    gp_intake_inspect(&feed->intake);
+    if (feed->told_overwritten || !feed->ledger->bookmark.overwritten)
+        return;
+    feed->told_overwritten = true;
+    gp_definitions_notice(&feed->definitions,
+                          "the job wrote over the tracer's shared memory, so its records may be "
+                          "missing or wrong. Look for a stray pointer");
+}
+
+static void tally(struct gp_feed *feed, const struct gp_call *call)
+{
+    if (gp_tallies_add(&feed->tallies, call) || feed->told_untallied)
+        return;
+    feed->told_untallied = true;
+    gp_definitions_notice(&feed->definitions, "the job has too many communicators; totals for the "
+                                              "whole run leave out the later ones");
+}
 
 static void empty_lanes(struct gp_feed *feed)
 {
+    inspect(feed);
     struct gp_call call;
     feed->standings.now_ns = gp_clock_now() + feed->shift_ns;
-    EACH_POPPED (call, &feed->lanes[GP_LANE_CALLS]) {
+    EACH_POPPED (call, &feed->intake, GP_LANE_CALLS) {
         gp_standings_add_call(&feed->standings, &call);
         if (feed->windowed && call.op)
-            gp_tallies_add(&feed->tallies, &call);
+            tally(feed, &call);
         if (call.flags & GP_RING_CALL_UNWANTED)
             feed->ledger->unwanted++;
         else
@@ -257,10 +272,10 @@ static void empty_lanes(struct gp_feed *feed)
         if (feed->calls.count == GP_FRAME_MAX_RECORDS)
             seal_calls(feed);
     }
-    EACH_POPPED (feed->ranges.items[feed->ranges.count], &feed->lanes[GP_LANE_RANGES])
+    EACH_POPPED (feed->ranges.items[feed->ranges.count], &feed->intake, GP_LANE_RANGES)
         if (++feed->ranges.count == GP_FRAME_MAX_RECORDS)
             seal_ranges(feed);
-    EACH_POPPED (feed->work.items[feed->work.count], &feed->lanes[GP_LANE_WORK]) {
+    EACH_POPPED (feed->work.items[feed->work.count], &feed->intake, GP_LANE_WORK) {
         gp_standings_add_work(&feed->standings, &feed->work.items[feed->work.count]);
         if (++feed->work.count == GP_FRAME_MAX_RECORDS)
             seal_work(feed);
@@ -279,7 +294,7 @@ void gp_feed_follow(struct gp_feed *feed, const struct gp_schedule *schedule, in
 {
     struct gp_schedule own = *schedule;
     own.origin_ns += feed->shift_ns;
-    gp_windows_follow(&feed->ledger->windows, &own, now_ns + feed->shift_ns, feed->ring,
+    gp_windows_follow(&feed->ledger->windows, &own, now_ns + feed->shift_ns, feed->intake.ring,
                       &feed->definitions.packed);
 }
 
@@ -301,13 +316,16 @@ void gp_feed_finish(struct gp_feed *feed)
 {
     empty_lanes(feed);
     seal_all(feed);
-    seal_status(feed,
-                gp_feed_is_closed(feed) ? GP__STATUS__STATE__EXITED : GP__STATUS__STATE__LOST);
+    inspect(feed); /* the last definitions have only now been read */
+    seal_definitions(feed);
+    seal_status(feed, feed->told_overwritten    ? GP__STATUS__STATE__OVERWRITTEN
+                      : gp_feed_is_closed(feed) ? GP__STATUS__STATE__EXITED
+                                                : GP__STATUS__STATE__LOST);
 }
 
 bool gp_feed_is_closed(const struct gp_feed *feed)
 {
-    return feed->ring->closed;
+    return feed->intake.ring->closed;
 }
 
 void gp_feed_add_wall_sample(struct gp_feed *feed, const struct gp_wall_sample *given)

@@ -4,6 +4,7 @@
 
 #include <sys/types.h>
 
+#include "agent/intake.h"
 #include "agent/outbox.h"
 #include "agent/samples.h"
 #include "agent/windows.h"
@@ -23,6 +24,7 @@ struct gp_ledger {
     uint32_t handovers, last_shape;
     uint64_t unwanted; /* calls that left the ring only to be tallied */
     struct gp_windows windows;
+    struct gp_bookmark bookmark;
 };
 
 struct gp_feed;

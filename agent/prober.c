@@ -71,7 +71,7 @@ static bool receive_on_stream(struct gp_prober *prober, struct gp_probe *probe)
     if (zmq_poll(&(zmq_pollitem_t){.socket = prober->stream, .events = ZMQ_POLLIN}, 1,
                  TIMEOUT_MS) <= 0)
         return false;
-    Gp__Reply *reply = gp_wire_receive(prober->stream, &gp__reply__descriptor);
+    Gp__Reply *reply = gp_wire_receive(prober->stream, &gp__reply__descriptor, NULL);
     if (reply && reply->probe.len == sizeof *probe)
         memcpy(probe, reply->probe.data, sizeof *probe);
     gp_message_free(reply);

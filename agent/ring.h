@@ -71,7 +71,7 @@ struct gp_ring {
     int64_t start_ns;
     int64_t namespace_offset_ns;
     struct gp_rank rank;
-    atomic_bool closed; /* the process ran its exit handlers */
+    atomic_uchar closed; /* the process ran its exit handlers */
 
     /* From the agent: nothing is wanted that starts after this. INT64_MAX around a window. */
     _Atomic int64_t wanted_until_ns;
@@ -186,30 +186,6 @@ static inline bool gp_lane_push(const struct gp_lane_view *view, const void *hea
     atomic_store_explicit(&view->lane->written, written + head_size + rest_size,
                           memory_order_release);
     return true;
-}
-
-static inline bool gp_lane_pop(const struct gp_lane_view *view, void *out, size_t size)
-{
-    uint64_t read = atomic_load_explicit(&view->lane->read, memory_order_relaxed);
-    uint64_t waiting = atomic_load_explicit(&view->lane->written, memory_order_acquire) - read;
-    if (waiting < size || waiting > view->size)
-        return false;
-    size_t at = read % view->size;
-    size_t first = size < view->size - at ? size : view->size - at;
-    memcpy(out, view->data + at, first);
-    memcpy((char *)out + first, view->data, size - first);
-    atomic_store_explicit(&view->lane->read, read + size, memory_order_release);
-    return true;
-}
-
-/* False if it holds nothing, or changed meanwhile. */
-static inline bool gp_note_read(struct gp_note *note, struct gp_call *call)
-{
-    uint64_t turn = atomic_load_explicit(&note->turn, memory_order_acquire);
-    if (turn % GP_NOTE_PHASES != GP_NOTE_WRITTEN)
-        return false;
-    *call = note->call;
-    return atomic_fetch_add_explicit(&note->turn, 0, memory_order_acq_rel) == turn;
 }
 
 /* The agent's socket is abstract: it vanishes with the agent. */

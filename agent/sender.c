@@ -163,8 +163,8 @@ void gp_sender_pump(struct gp_sender *sender, bool leaving)
 {
     if (!sender->contact.addresses.count || sender->dismissed)
         return;
-    for (Gp__Reply *reply;
-         sender->socket && (reply = gp_wire_receive(sender->socket, &gp__reply__descriptor));) {
+    for (Gp__Reply *reply; sender->socket && (reply = gp_wire_receive(
+                                                  sender->socket, &gp__reply__descriptor, NULL));) {
         take_reply(sender, reply);
         gp_message_free(reply);
     }

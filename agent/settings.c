@@ -3,6 +3,7 @@
 #include "agent/versions.h"
 #include "proto/define.h"
 #include "proto/hash.h"
+#include "proto/secrets.h"
 #include "proto/wire.h"
 
 enum {
@@ -59,8 +60,10 @@ static gp_strings split(const char *snapshot, size_t size)
     gp_strings variables = {0};
     for (size_t at = 0, length; at < size; at += length + 1) {
         length = strnlen(snapshot + at, size - at);
-        gp_strings_add(&variables, "%.*s%s", (int)GP_MIN(length, GP_RING_MAX_VARIABLE_BYTES),
-                       snapshot + at, length > GP_RING_MAX_VARIABLE_BYTES ? "..." : "");
+        char *variable = gp_format("%.*s%s", (int)GP_MIN(length, GP_RING_MAX_VARIABLE_BYTES),
+                                   snapshot + at, length > GP_RING_MAX_VARIABLE_BYTES ? "..." : "");
+        GP_PUSH(variables) = gp_secrets_hide(variable);
+        free(variable);
     }
     return variables;
 }

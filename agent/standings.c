@@ -1,5 +1,6 @@
 #include "agent/standings.h"
 
+#include "agent/intake.h"
 #include "proto/clock.h"
 #include "proto/frame.h"
 #include "proto/gpuprof.pb-c.h"
@@ -197,7 +198,7 @@ static struct gp_call read_board(struct gp_standings *standings, struct gp_ring 
     struct gp_call inside = {0}, call;
     bool waits = standings->now_ns - standings->polled_ns < GP_STILL_NS;
     for (size_t i = 0; i < GP_RING_NOTES; i++)
-        if (gp_note_read(&ring->board[i], &call) && call.role != GP_ROLE_REQUEST) {
+        if (gp_intake_read_note(&ring->board[i], &call) && call.role != GP_ROLE_REQUEST) {
             waits |= call.role == GP_ROLE_WAIT;
             inside = inside.start_ns && inside.start_ns < call.start_ns ? inside : call;
         }
@@ -205,7 +206,7 @@ static struct gp_call read_board(struct gp_standings *standings, struct gp_ring 
     if (inside.start_ns > at_ns - GP_STILL_NS && inside.start_ns < at_ns)
         at_ns = inside.start_ns;
     for (size_t i = 0; i < GP_RING_NOTES; i++)
-        if (gp_note_read(&ring->board[i], &call) && call.role != GP_ROLE_ENQUEUE)
+        if (gp_intake_read_note(&ring->board[i], &call) && call.role != GP_ROLE_ENQUEUE)
             enter(standings, &call,
                   waits || call.role != GP_ROLE_REQUEST ? GP__ENTRY__STATE__WAITING
                                                         : GP__ENTRY__STATE__POSTED,

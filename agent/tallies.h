@@ -9,10 +9,12 @@ struct gp_tallies {
     struct gp_map totals;
 };
 
-void gp_tallies_add(struct gp_tallies *tallies, const struct gp_call *operation);
+/* False if it is of a new kind, and there are too many. */
+bool gp_tallies_add(struct gp_tallies *tallies, const struct gp_call *operation);
 
-/* Appends those that have changed since the last call to a packed Status message. */
-void gp_tallies_pack(struct gp_tallies *tallies, gp_bytes *status);
+/* Appends those that have changed to a packed Status message. True if some must wait for the next.
+ */
+bool gp_tallies_pack(struct gp_tallies *tallies, gp_bytes *status);
 
 void gp_tallies_free(struct gp_tallies *tallies);
 

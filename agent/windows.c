@@ -73,6 +73,7 @@ void gp_windows_follow(struct gp_windows *windows, const struct gp_schedule *sch
         windows->wanted_since_ns = now_ns;
     }
     int64_t gpu_since_ns = ring->gpu_since_ns;
+    gpu_since_ns = GP_MAX(gpu_since_ns, -INT64_MAX); /* whatever the job wrote, it is negated */
     struct span next = planned(schedule, now_ns);
     if (windows->open)
         close_if_over(windows, next, now_ns, gpu_since_ns, definitions);

@@ -1,12 +1,13 @@
 add_library(gp_aggregator STATIC
     collect/collector.c collect/echo.c collect/listener.c collect/roster.c collect/store.c
-    collect/herald.c collect/succession.c
+    collect/doorman.c collect/herald.c collect/succession.c
     import/alignment.c import/describe.c import/fields.c import/glossary.c import/groups.c
     import/harvest.c import/join.c import/lineup.c import/pairing.c import/part.c import/reader.c
     import/scanner.c import/spool.c import/stash.c import/traces.c import/walker.c import/writer.c
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
     timeline/members.c timeline/run.c timeline/source.c timeline/wall_map.c
-    timeline/attempts.c timeline/handover.c timeline/standing.c timeline/world.c
+    timeline/attempts.c timeline/demangle.c timeline/handover.c timeline/standing.c
+    timeline/world.c
     timeline/labels.c timeline/scopes.c timeline/traced.c timeline/words.c
     steps/beats.c steps/cover.c steps/marked.c steps/own.c steps/period.c steps/rhythm.c
     steps/steps.c steps/updates.c
@@ -25,7 +26,7 @@ add_library(gp_aggregator STATIC
     study/verdicts.c)
 target_link_libraries(gp_aggregator
     PUBLIC gp_proto
-    PRIVATE PkgConfig::YAJL ZLIB::ZLIB Threads::Threads stdc++) # the last for its demangler
+    PRIVATE PkgConfig::YAJL ZLIB::ZLIB Threads::Threads supc++) # the last for its demangler
 if(OpenMP_C_FOUND)
     target_link_libraries(gp_aggregator PRIVATE OpenMP::OpenMP_C)
 else()

@@ -12,6 +12,7 @@
 #include "launch/rendezvous.h"
 #include "launch/wrapper.h"
 #include "proto/options.h"
+#include "proto/secrets.h"
 #include "proto/text.h"
 
 enum {
@@ -93,8 +94,9 @@ static char *join_command(char **argv)
         gp_bytes_append(&text, " ", word != argv);
         gp_bytes_append(&text, *word, strlen(*word));
     }
-    char *command = gp_format("%.*s", (int)GP_MIN(text.count, MAX_COMMAND_BYTES),
-                              text.count ? (char *)text.items : "");
+    GP_PUSH(text) = '\0';
+    char *command = gp_secrets_hide((char *)text.items); /* before a cut can disguise one */
+    command[strnlen(command, MAX_COMMAND_BYTES)] = '\0';
     free(text.items);
     return command;
 }
@@ -112,7 +114,7 @@ static bool start_drainer(struct options *options, struct gp_wrapper_settings *w
         .listener = gp_guests_listen(name),
         .agent = gp_key_random_id(),
         .job = {.command = join_command(options->program),
-                .label = options->label,
+                .label = options->label ? gp_secrets_hide(options->label) : NULL,
                 .work_per_step = options->work_per_step,
                 .schedule = options->schedule},
         .expected_agents = wrapper->launcher.agents,

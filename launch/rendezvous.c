@@ -223,6 +223,8 @@ static enum verdict take_named(struct gp_rendezvous *rendezvous, struct gp_searc
 bool gp_rendezvous_check(const struct gp_rendezvous *rendezvous, struct gp_error *err)
 {
     const char *aggregator = rendezvous->aggregator;
+    if (!gp_key_check_path(rendezvous->key, err))
+        return false;
     if (!aggregator != !rendezvous->key)
         return gp_misuse(err, "--aggregator and --key go together");
     if (aggregator && rendezvous->output)

@@ -168,6 +168,8 @@ static bool columns_fit(const struct layout *layout, void *message, size_t recor
 
 void *gp_batch_read(const struct gp_frame *frame)
 {
+    if (frame->kind >= GP_COUNT(layouts) || !layouts[frame->kind].message)
+        return NULL;
     const struct layout *layout = &layouts[frame->kind];
     void *message = gp_frame_unpack(frame, layout->message);
     if (!message || !columns_fit(layout, message, frame->records)) {

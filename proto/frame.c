@@ -10,7 +10,12 @@
 #endif
 
 enum {
-    COMPRESSION_LEVEL = 3
+    COMPRESSION_LEVEL = 3,
+    MALLOC_OVERHEAD_BYTES = 32,
+    /* False markers can each claim a whole payload. A scan gives up when it has summed this much
+     * in vain, and so many times its stream. */
+    MAX_WASTED_BYTES = 256 << 20,
+    MAX_WASTED_STREAMS = 8,
 };
 
 static const uint8_t sync_marker[4] = {0xf7, 'G', 'P', 0x1e};
@@ -68,13 +73,22 @@ void gp_frame_write(gp_bytes *out, const struct gp_frame *frame, const gp_bytes 
     out->count += sizeof *header + size;
 }
 
-bool gp_frame_read(const uint8_t *data, size_t size, struct gp_frame *frame)
+/* The size of the frame that the data seems to begin with, or 0. */
+static size_t claimed_bytes(const uint8_t *data, size_t size)
 {
     const struct header *header = (const struct header *)data;
     if (size < sizeof *header || memcmp(header->sync, sync_marker, sizeof sync_marker) != 0 ||
         header->payload_bytes > GP_FRAME_MAX_PAYLOAD_BYTES ||
-        header->payload_bytes > size - sizeof *header ||
-        header->checksum != checksum(data, sizeof *header + header->payload_bytes))
+        header->payload_bytes > size - sizeof *header)
+        return 0;
+    return sizeof *header + header->payload_bytes;
+}
+
+bool gp_frame_read(const uint8_t *data, size_t size, struct gp_frame *frame)
+{
+    const struct header *header = (const struct header *)data;
+    size = claimed_bytes(data, size);
+    if (!size || header->checksum != checksum(data, size))
         return false;
     *frame = (struct gp_frame){
         .kind = header->kind,
@@ -84,21 +98,48 @@ bool gp_frame_read(const uint8_t *data, size_t size, struct gp_frame *frame)
         .latest_ns = header->latest_ns,
         .sealed_ns = header->sealed_ns,
         .data = data,
-        .size = sizeof *header + header->payload_bytes,
+        .size = size,
     };
     return true;
+}
+
+/* Two bytes of a message can ask for a hundred. */
+static void *allocate_within(void *allowance, size_t size)
+{
+    size_t *left = allowance;
+    if (size + MALLOC_OVERHEAD_BYTES > *left)
+        return NULL;
+    *left -= size + MALLOC_OVERHEAD_BYTES;
+    return malloc(size);
+}
+
+static void release(__attribute__((unused)) void *allowance, void *memory)
+{
+    free(memory);
+}
+
+void *gp_message_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t size)
+{
+    ProtobufCAllocator allocator = {allocate_within, release,
+                                    &(size_t){GP_MESSAGE_MAX_DECODED_BYTES}};
+    return protobuf_c_message_unpack(type, &allocator, size, data);
+}
+
+size_t gp_frame_unpacked_bytes(const struct gp_frame *frame)
+{
+    unsigned long long size = ZSTD_getFrameContentSize(frame->data + GP_FRAME_HEADER_BYTES,
+                                                       frame->size - GP_FRAME_HEADER_BYTES);
+    return size > GP_FRAME_MAX_UNPACKED_BYTES ? 0 : size; /* as zstd's error values are */
 }
 
 void *gp_frame_unpack(const struct gp_frame *frame, const ProtobufCMessageDescriptor *type)
 {
     const uint8_t *payload = frame->data + GP_FRAME_HEADER_BYTES;
     size_t payload_bytes = frame->size - GP_FRAME_HEADER_BYTES;
-    unsigned long long size = ZSTD_getFrameContentSize(payload, payload_bytes);
-    if (size > GP_FRAME_MAX_UNPACKED_BYTES) /* as zstd's error values are */
-        return NULL;
+    size_t size = gp_frame_unpacked_bytes(frame); /* if 0, only an empty payload decompresses */
     uint8_t *packed = gp_alloc(size, 1);
     void *message = ZSTD_decompress(packed, size, payload, payload_bytes) == size
-                        ? protobuf_c_message_unpack(type, NULL, size, packed)
+                        ? gp_message_unpack(type, packed, size)
                         : NULL;
     free(packed);
     return message;
@@ -112,7 +153,8 @@ void gp_message_free(void *message)
 
 bool gp_frame_next(struct gp_frame_scan *scan, struct gp_frame *frame)
 {
-    for (size_t at = scan->offset; at < scan->size;) {
+    size_t patience = MAX_WASTED_BYTES + MAX_WASTED_STREAMS * scan->size;
+    for (size_t at = scan->offset; at < scan->size && scan->wasted_bytes < patience;) {
         if (gp_frame_read(scan->data + at, scan->size - at, frame)) {
             if (!scan->damaged_bytes)
                 scan->first_damage = scan->offset;
@@ -120,6 +162,7 @@ bool gp_frame_next(struct gp_frame_scan *scan, struct gp_frame *frame)
             scan->offset = at + frame->size;
             return true;
         }
+        scan->wasted_bytes += claimed_bytes(scan->data + at, scan->size - at);
         const uint8_t *marker =
             memmem(scan->data + at + 1, scan->size - at - 1, sync_marker, sizeof sync_marker);
         at = marker ? (size_t)(marker - scan->data) : scan->size;

@@ -11,6 +11,7 @@ enum {
     GP_FRAME_MAX_PAYLOAD_BYTES = 2 << 20,
     GP_FRAME_MAX_UNPACKED_BYTES = 4 << 20,
     GP_FRAME_MAX_RECORDS = 8192,
+    GP_MESSAGE_MAX_DECODED_BYTES = 32 << 20,
 };
 
 enum gp_frame_kind {
@@ -40,7 +41,11 @@ void gp_frame_write(gp_bytes *out, const struct gp_frame *frame, const gp_bytes 
 /* True if the data begins with a whole frame whose checksum is right. */
 bool gp_frame_read(const uint8_t *data, size_t size, struct gp_frame *frame);
 
-/* The frame's message, or NULL if it is malformed. Release it with gp_message_free(). */
+/* What its payload says that it decompresses to; 0 if that is unreadable or past the limit. */
+size_t gp_frame_unpacked_bytes(const struct gp_frame *frame);
+
+/* A message, or NULL if it is malformed or past a limit. Release it with gp_message_free(). */
+void *gp_message_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t size);
 void *gp_frame_unpack(const struct gp_frame *frame, const ProtobufCMessageDescriptor *type);
 void gp_message_free(void *message); /* accepts NULL */
 
@@ -51,6 +56,7 @@ struct gp_frame_scan {
     size_t offset;
     size_t damaged_bytes, first_damage; /* between frames */
     size_t tail_bytes;                  /* after the last one; known once the scan has ended */
+    size_t wasted_bytes;                /* summed for checksums that were wrong */
 };
 bool gp_frame_next(struct gp_frame_scan *scan, struct gp_frame *frame);
 

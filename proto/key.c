@@ -5,6 +5,20 @@
 
 #include "proto/file.h"
 
+bool gp_key_check_path(const char *path, struct gp_error *err)
+{
+    size_t digits = path ? gp_key_measure(path) : 0;
+    return !digits || path[digits] ||
+           gp_misuse(err, "--key takes the name of a file, never the key: other users can read a "
+                          "command line");
+}
+
+size_t gp_key_measure(const char *text)
+{
+    size_t digits = strspn(text, "0123456789abcdefABCDEF");
+    return digits >= (size_t)2 * GP_KEY_BYTES ? digits : 0;
+}
+
 bool gp_key_create(const char *path, struct gp_error *err)
 {
     uint8_t secret[GP_KEY_BYTES];

@@ -17,6 +17,12 @@ struct gp_key {
     uint8_t probe[GP_KEY_BYTES];
 };
 
+/* The length of what is spelt like a key at the start of the text, or 0. */
+size_t gp_key_measure(const char *text);
+
+/* Refuses a key in place of its file's name, without repeating it. Accepts NULL. */
+GP_NODISCARD bool gp_key_check_path(const char *path, struct gp_error *err);
+
 /* Writes a fresh key file that only its owner can read. */
 GP_NODISCARD bool gp_key_create(const char *path, struct gp_error *err);
 GP_NODISCARD bool gp_key_load(const char *path, struct gp_key *key, struct gp_error *err);

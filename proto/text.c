@@ -30,7 +30,8 @@ char *gp_text_clean_bytes(const void *data, size_t size)
         text += length;
         size -= length;
     }
-    return clean;
+    char *fitted = realloc(clean, (size_t)(out - clean) + 1);
+    return fitted ? fitted : clean;
 }
 
 char *gp_text_clean(const char *text)

@@ -91,13 +91,15 @@ bool gp_wire_send(void *socket, const ProtobufCMessage *message)
     return sent;
 }
 
-void *gp_wire_receive(void *socket, const ProtobufCMessageDescriptor *type)
+void *gp_wire_receive(void *socket, const ProtobufCMessageDescriptor *type, int *fd)
 {
     zmq_msg_t part;
     void *message = NULL;
     zmq_msg_init(&part);
     if (zmq_msg_recv(&part, socket, ZMQ_DONTWAIT) >= 0) {
-        message = protobuf_c_message_unpack(type, NULL, zmq_msg_size(&part), zmq_msg_data(&part));
+        if (fd)
+            *fd = zmq_msg_get(&part, ZMQ_SRCFD);
+        message = gp_message_unpack(type, zmq_msg_data(&part), zmq_msg_size(&part));
         while (zmq_msg_more(&part) && zmq_msg_recv(&part, socket, ZMQ_DONTWAIT) >= 0)
             continue; /* further parts would be taken for messages */
     }

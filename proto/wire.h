@@ -1,7 +1,7 @@
 /* What both ends of the connection share: addresses, and protobuf messages over ZeroMQ.
  *
- * An address is HOST:PORT, for TCP with CURVE and for UDP probes, or the absolute path of a
- * private folder, which holds a Unix socket for each. */
+ * An address is HOST:PORT, for TCP and for UDP probes, or the absolute path of a private folder,
+ * which holds a Unix socket for each. Either way, messages go under CURVE and probes are signed. */
 #ifndef GP_PROTO_WIRE_H
 #define GP_PROTO_WIRE_H
 
@@ -36,9 +36,10 @@ void gp_wire_remove_sockets(const char *folder);
 void *gp_wire_socket(void *context, int type);
 
 /* Neither waits. The second returns NULL if nothing came, or nothing well-formed; release its
- * result with gp_message_free(). */
+ * result with gp_message_free(). It gives the connection's descriptor, if asked and if anything
+ * came. */
 bool gp_wire_send(void *socket, const ProtobufCMessage *message);
-void *gp_wire_receive(void *socket, const ProtobufCMessageDescriptor *type);
+void *gp_wire_receive(void *socket, const ProtobufCMessageDescriptor *type, int *fd);
 
 static inline ProtobufCBinaryData gp_wire_bytes(const void *data, size_t size)
 {

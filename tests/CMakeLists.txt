@@ -1,11 +1,31 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-foreach(name clock_fit frame lookup outbox sweep)
+foreach(name clock_fit feed frame intervals lookup outbox secrets sweep)
     add_executable(test_${name} unit/test_${name}.c)
     target_link_libraries(test_${name} PRIVATE gp_aggregator PkgConfig::CMOCKA)
     add_test(NAME ${name} COMMAND test_${name})
 endforeach()
 target_sources(test_lookup PRIVATE ${PROJECT_SOURCE_DIR}/agent/tracer/lookup.c)
+add_library(guest OBJECT unit/guest.c)
+target_link_libraries(guest PUBLIC gp_agent gp_aggregator)
+target_link_libraries(test_feed PRIVATE guest)
 target_link_libraries(test_outbox PRIVATE gp_agent)
+
+# The ring's test has sources of its own, since TSan and ASan cannot share a program.
+function(gp_add_ring_test name)
+    set(sources agent/intake.c agent/tracer/board.c agent/tracer/tracer.c proto/array.c
+        proto/error.c proto/text.c)
+    list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+    add_executable(test_${name} unit/test_ring.c ${sources})
+    target_compile_options(test_${name} PRIVATE ${ARGN})
+    target_link_libraries(test_${name} PRIVATE PkgConfig::CMOCKA Threads::Threads m ${ARGN})
+    add_test(NAME ${name} COMMAND test_${name})
+endfunction()
+gp_add_ring_test(ring ${GP_SANITIZER_FLAGS})
+if(GPUPROF_SANITIZE)
+    gp_add_ring_test(ring_tsan -fsanitize=thread)
+endif()
+
+add_subdirectory(fuzz)
 
 # What the end-to-end tests run.
 add_executable(mpi_job programs/mpi_job.c)

@@ -382,7 +382,7 @@ def test_four_million_kernels_are_read_in_little_memory(folder, monkeypatch, per
         )
     repeat_work(write(folder, job), rank, 499, 125)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    done = run("prlimit", f"--data={32 * 2**20}", GPUPROF, "report", folder, "--json")
+    done = run(*within_mib(32), GPUPROF, "report", folder, "--json")
     assert times(json.loads(done.stdout)) == expected
 
 

@@ -75,7 +75,7 @@ static struct gp_ring *map_ring(int memory, size_t size)
 /* Makes the lanes smaller if memory is short. */
 static struct gp_ring *offer_ring(size_t *lane_bytes)
 {
-    int memory = memfd_create("gpuprof-ring", MFD_CLOEXEC);
+    int memory = memfd_create("gpuprof-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     struct gp_ring *made = NULL;
     while (memory >= 0 && !(made = map_ring(memory, gp_ring_bytes(*lane_bytes))) &&
            *lane_bytes > LEAST_LANE_BYTES)

@@ -62,7 +62,8 @@ static struct gp_table tabulate_run(const struct gp_profile *profile)
     gp_table_set_integer(&t, "attempt", run->attempt);
     if (profile->peers.count)
         gp_table_set_integer(&t, "covered_ns", profile->covered_ns);
-    gp_table_set_integer(&t, "left_out.records", (int64_t)profile->omissions.invalid);
+    gp_table_set_integer(&t, "left_out.records",
+                         (int64_t)(profile->omissions.invalid + profile->omissions.crowded));
     gp_table_set_integer(&t, "left_out.collectives", ledger->incomplete + ledger->contradictory);
     gp_table_set_integer(&t, "left_out.messages", ledger->unpaired_messages);
     gp_table_set_integer(&t, "left_out.operations_without_kernel",

@@ -2,6 +2,7 @@
 
 #include "aggregator/cli/commands.h"
 #include "aggregator/collect/collector.h"
+#include "proto/key.h"
 
 static volatile sig_atomic_t stop;
 
@@ -28,7 +29,7 @@ static void prepare_process(void)
 
 bool gp_command_collect(int argc, char **argv, struct gp_error *err)
 {
-    struct gp_collector_settings settings = {.stop = &stop};
+    struct gp_collector_settings settings = {.max_processes = 1 << 20, .stop = &stop};
     const struct gp_option table[] = {
         {"output", 'o', "RUN", "the run to make, or one whose aggregator was killed",
          .text = &settings.folder},
@@ -36,6 +37,8 @@ bool gp_command_collect(int argc, char **argv, struct gp_error *err)
          .text = &settings.address},
         {"key", 0, "FILE", "the key that agents must have; made if missing (default: RUN/key)",
          .text = &settings.key_file},
+        {"max-processes", 0, "N", "take so many traced processes, and agents (default: 1048576)",
+         .number = &settings.max_processes, .least = 1, .most = INT32_MAX},
         {"claimed", 0, NULL, NULL, .flag = &settings.claimed}, /* an agent gives these two */
         {"local", 0, NULL, NULL, .flag = &settings.local},
         {0},
@@ -48,7 +51,8 @@ bool gp_command_collect(int argc, char **argv, struct gp_error *err)
         .options = table,
     };
     int first;
-    if (!gp_options_parse(&line, argc, argv, &first, err))
+    if (!gp_options_parse(&line, argc, argv, &first, err) ||
+        !gp_key_check_path(settings.key_file, err))
         return false;
     if (first < argc || !settings.folder)
         return gp_misuse(err, "name the run folder with -o; see gpuprof collect --help");

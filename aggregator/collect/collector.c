@@ -34,7 +34,7 @@ struct collector {
     pid_t restarter;  /* who may start new agents when these have failed; or 0 */
     int64_t heard_ns; /* from any agent */
     bool resumed;     /* the run is that of an aggregator that was killed */
-    bool owns_folder, finished;
+    bool owns_folder, finished, told_full;
     struct gp_error write_failure;
 };
 
@@ -222,6 +222,17 @@ static void reply_with_news(struct collector *collector, const struct gp_peer *p
     free(notices.items);
 }
 
+/* The agent keeps its frames, and leaves them in a spool. */
+static void refuse(struct collector *collector, const Gp__Request *request, Gp__Reply *reply)
+{
+    static const char cause[] = "has as many processes as one run may have; see --max-processes";
+    reply->source = request->source;
+    reply->refusal = gp_wire_text(cause);
+    if (!collector->told_full)
+        gp_say("the aggregator %s", cause);
+    collector->told_full = true;
+}
+
 static void serve(struct collector *collector, const struct gp_peer *peer,
                   const Gp__Request *request)
 {
@@ -233,10 +244,15 @@ static void serve(struct collector *collector, const struct gp_peer *peer,
         if (gp_echo_answer(&collector->echo, &probe, now_ns))
             reply.probe = gp_wire_bytes(&probe, sizeof probe);
     }
-    if (request->agent)
+    size_t most = (size_t)collector->settings->max_processes;
+    bool admitted = gp_roster_has_room(&collector->roster, request->agent, most);
+    if (request->agent && admitted)
         hear(collector, request, now_ns);
-    if (request->frames.len)
+    if (request->frames.len && admitted &&
+        gp_store_has_room(collector->store, request->source, most))
         take_frames(collector, request, &reply);
+    else if (request->frames.len)
+        refuse(collector, request, &reply);
     reply.instance = collector->instance;
     reply.farewell = request->leaving;
     reply.origin_ns = collector->roster.first_heard_ns;

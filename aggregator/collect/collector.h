@@ -4,6 +4,7 @@
 #define GP_COLLECT_COLLECTOR_H
 
 #include <signal.h>
+#include <stdint.h>
 
 #include "proto/error.h"
 
@@ -13,6 +14,7 @@ struct gp_collector_settings {
     bool local;           /* with no address: only this host's agents are to come */
     const char *key_file; /* made if missing; NULL for a key that lasts as long as the run */
     bool claimed;         /* an agent has claimed the folder and started us; we then work quietly */
+    int64_t max_processes; /* of sources, and of agents; each costs memory to the end */
     const volatile sig_atomic_t *stop;
 };
 

@@ -22,8 +22,8 @@ static void *answer_all(void *argument)
         struct gp_probe probe;
         struct sockaddr_storage from;
         socklen_t from_size = sizeof from;
-        ssize_t size =
-            recvfrom(echo->socket, &probe, sizeof probe, 0, (struct sockaddr *)&from, &from_size);
+        ssize_t size = recvfrom(echo->socket, &probe, sizeof probe, MSG_TRUNC,
+                                (struct sockaddr *)&from, &from_size);
         if (size == sizeof probe && gp_echo_answer(echo, &probe, gp_clock_now()))
             sendto(echo->socket, &probe, sizeof probe, MSG_DONTWAIT, (struct sockaddr *)&from,
                    from_size);

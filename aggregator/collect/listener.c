@@ -15,6 +15,8 @@ enum {
     BACKLOG = 4096,
     LINGER_MS = 500, /* for the last farewell to leave */
     MAX_SOCKET_FOLDER = 70,
+    MAX_QUEUED_REQUESTS = 8, /* for each connection; TCP holds back the rest */
+    HANDSHAKES_PER_TURN = 256,
 };
 
 static bool zmq_failed(struct gp_error *err, const char *what)
@@ -35,7 +37,8 @@ static bool require_key(struct gp_listener *listener, struct gp_error *err)
     return true;
 }
 
-static void guard_gate(const struct gp_listener *listener)
+/* Answers one client. False if none was waiting. */
+static bool guard_gate(const struct gp_listener *listener)
 {
     enum {
         REQUEST_ID = 1,
@@ -47,7 +50,7 @@ static void guard_gate(const struct gp_listener *listener)
     for (int index = 0, more = 1; more; index++) {
         int size = zmq_recv(listener->gate, part, sizeof part, ZMQ_DONTWAIT);
         if (size < 0)
-            return;
+            return false;
         if (index == REQUEST_ID)
             memcpy(id, part, id_size = GP_MIN((size_t)size, sizeof id));
         if (index == CLIENT_KEY)
@@ -60,6 +63,7 @@ static void guard_gate(const struct gp_listener *listener)
     zmq_send(listener->gate, admitted ? "200" : "400", 3, ZMQ_SNDMORE);
     for (int empty = 3; empty > 0; empty--) /* status text, user, metadata */
         zmq_send(listener->gate, "", 0, empty > 1 ? ZMQ_SNDMORE : 0);
+    return true;
 }
 
 static void publish(struct gp_listener *listener, struct in_addr host, int port)
@@ -88,8 +92,7 @@ static bool listen_on_network(struct gp_listener *listener, const char *address,
                               struct gp_error *err)
 {
     char *endpoint = listener->address.endpoint;
-    if (!gp_wire_check_address(address, err) ||
-        !gp_wire_resolve(address, &listener->address, err) || !require_key(listener, err))
+    if (!gp_wire_check_address(address, err) || !gp_wire_resolve(address, &listener->address, err))
         return false;
     if (zmq_bind(listener->router, endpoint) != 0)
         return gp_fail(err, "cannot listen on %s: %s", address, zmq_strerror(errno));
@@ -132,13 +135,18 @@ bool gp_listener_open(struct gp_listener *listener, const char *address, const s
         return zmq_failed(err, "make a ZeroMQ socket");
     zmq_setsockopt(listener->router, ZMQ_BACKLOG, &(int){BACKLOG}, sizeof(int));
     zmq_setsockopt(listener->router, ZMQ_LINGER, &(int){LINGER_MS}, sizeof(int));
-    return address ? listen_on_network(listener, address, err) : listen_in_private(listener, err);
+    zmq_setsockopt(listener->router, ZMQ_RCVHWM, &(int){MAX_QUEUED_REQUESTS}, sizeof(int));
+    if (!gp_doorman_start(&listener->doorman, listener->context, listener->router))
+        return zmq_failed(err, "watch a ZeroMQ socket");
+    return require_key(listener, err) &&
+           (address ? listen_on_network(listener, address, err) : listen_in_private(listener, err));
 }
 
 void gp_listener_close(struct gp_listener *listener)
 {
     if (listener->private_folder)
         gp_wire_remove_sockets(listener->private_folder);
+    gp_doorman_stop(&listener->doorman);
     if (listener->router)
         zmq_close(listener->router);
     if (listener->gate)
@@ -152,18 +160,23 @@ void gp_listener_close(struct gp_listener *listener)
 void gp_listener_wait(struct gp_listener *listener, int timeout_ms)
 {
     zmq_pollitem_t items[] = {{.socket = listener->router, .events = ZMQ_POLLIN},
-                              {.socket = listener->gate, .events = ZMQ_POLLIN}};
-    if (zmq_poll(items, listener->gate ? 2 : 1, timeout_ms) > 0 && items[1].revents)
-        guard_gate(listener);
+                              {.socket = listener->gate, .events = ZMQ_POLLIN},
+                              {.socket = listener->doorman.events, .events = ZMQ_POLLIN}};
+    int patrol_ms = gp_doorman_patrol(&listener->doorman);
+    if (zmq_poll(items, GP_COUNT(items), GP_MIN(timeout_ms, patrol_ms)) > 0 && items[1].revents)
+        for (int turn = 0; turn < HANDSHAKES_PER_TURN && guard_gate(listener); turn++)
+            continue;
 }
 
 Gp__Request *gp_listener_receive(struct gp_listener *listener, struct gp_peer *peer)
 {
-    int size = zmq_recv(listener->router, peer->id, sizeof peer->id, ZMQ_DONTWAIT);
+    int size = zmq_recv(listener->router, peer->id, sizeof peer->id, ZMQ_DONTWAIT), fd = -1;
     if (size < 0)
         return NULL;
     peer->size = GP_MIN((size_t)size, sizeof peer->id);
-    return gp_wire_receive(listener->router, &gp__request__descriptor);
+    Gp__Request *request = gp_wire_receive(listener->router, &gp__request__descriptor, &fd);
+    gp_doorman_vouch(&listener->doorman, fd);
+    return request;
 }
 
 void gp_listener_reply(struct gp_listener *listener, const struct gp_peer *peer,

@@ -2,12 +2,14 @@
 #ifndef GP_COLLECT_LISTENER_H
 #define GP_COLLECT_LISTENER_H
 
+#include "aggregator/collect/doorman.h"
 #include "proto/key.h"
 #include "proto/wire.h"
 
 /* All zeroes to begin with. Close it even if opening failed. */
 struct gp_listener {
     void *context, *router, *gate;
+    struct gp_doorman doorman;
     const struct gp_key *key;
     struct gp_address address;
     char *private_folder;
@@ -28,7 +30,7 @@ struct gp_peer {
     size_t size;
 };
 
-/* NULL if none is waiting. Release it with gp_message_free(). */
+/* NULL if none is waiting, or if the next was malformed. Release it with gp_message_free(). */
 Gp__Request *gp_listener_receive(struct gp_listener *listener, struct gp_peer *peer);
 void gp_listener_reply(struct gp_listener *listener, const struct gp_peer *peer,
                        const Gp__Reply *reply);

@@ -35,6 +35,11 @@ bool gp_roster_knows(const struct gp_roster *roster, uint64_t agent)
     return gp_map_find(&roster->agents, &agent, sizeof agent) != NULL;
 }
 
+bool gp_roster_has_room(const struct gp_roster *roster, uint64_t agent, size_t most)
+{
+    return gp_map_count(&roster->agents) < most || gp_roster_knows(roster, agent);
+}
+
 void gp_roster_restart(struct gp_roster *roster)
 {
     roster->earlier = gp_map_count(&roster->agents) - roster->active;

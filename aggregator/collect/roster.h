@@ -17,6 +17,9 @@ void gp_roster_hear(struct gp_roster *roster, uint64_t agent, size_t expected, b
 
 bool gp_roster_knows(const struct gp_roster *roster, uint64_t agent);
 
+/* Whether the agent is known already, or fewer than so many are. */
+bool gp_roster_has_room(const struct gp_roster *roster, uint64_t agent, size_t most);
+
 /* A new set of agents is coming, so those that have left no longer count towards the expected. */
 void gp_roster_restart(struct gp_roster *roster);
 

@@ -89,6 +89,12 @@ static struct stream *stream_of(struct gp_store *store, uint64_t source)
     return stream;
 }
 
+bool gp_store_has_room(const struct gp_store *store, uint64_t source, size_t most)
+{
+    return gp_map_count(&store->sources) < most ||
+           gp_map_find(&store->sources, &source, sizeof source);
+}
+
 uint64_t gp_store_next_sequence(struct gp_store *store, uint64_t source)
 {
     return stream_of(store, source)->next_sequence;

@@ -10,6 +10,9 @@ struct gp_store;
 GP_NODISCARD bool gp_store_open(const char *folder, struct gp_store **out, struct gp_error *err);
 void gp_store_free(struct gp_store *store); /* accepts NULL */
 
+/* Whether the source is known already, or fewer than so many are. */
+bool gp_store_has_room(const struct gp_store *store, uint64_t source, size_t most);
+
 /* The sequence number after the last one stored for this source. */
 uint64_t gp_store_next_sequence(struct gp_store *store, uint64_t source);
 

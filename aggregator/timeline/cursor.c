@@ -12,6 +12,10 @@
 /* How far outside the life of its process a record may lie. GPU times are interpolated. */
 #define SLACK_NS GP_SECOND
 
+enum {
+    LEAST_HELD_MIB = 16
+};
+
 struct planned {
     int64_t load_ns; /* none of its records is needed before this */
     const struct gp_frame *frame;
@@ -20,7 +24,7 @@ struct planned {
 /* A frame's valid records, corrected and sorted. All kinds begin with a start and an end. */
 struct batch {
     char *records;
-    size_t record_bytes, count, next;
+    size_t bytes, record_bytes, count, next;
     enum gp_frame_kind kind;
 };
 
@@ -33,6 +37,7 @@ struct gp_cursor {
     size_t loaded;
     GP_ARRAY(struct batch) batches;
     struct gp_map enqueued; /* correlation to calls */
+    size_t held_bytes;      /* of the records in those two */
     struct gp_call call;
     calls operations;
     struct gp_omissions omissions;
@@ -87,6 +92,7 @@ void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total)
     }
     if (total) {
         total->invalid += cursor->omissions.invalid;
+        total->crowded += cursor->omissions.crowded;
         total->orphan_operations += cursor->omissions.orphan_operations;
         total->anonymous_kernels += cursor->omissions.anonymous_kernels;
     }
@@ -164,6 +170,7 @@ static void set_aside(struct gp_cursor *cursor, const struct gp_call *call)
     calls *waiting = gp_map_get(&cursor->enqueued, &call->correlation, sizeof call->correlation,
                                 sizeof *waiting);
     GP_PUSH(*waiting) = *call;
+    cursor->held_bytes += sizeof *call;
 }
 
 /* Whether the record is one to be given out. */
@@ -197,6 +204,10 @@ static int compare_ranges(const void *left, const void *right)
 
 static void load(struct gp_cursor *cursor, const struct gp_frame *frame)
 {
+    if (cursor->held_bytes > gp_source_allowance(cursor->source, LEAST_HELD_MIB)) {
+        cursor->omissions.crowded += frame->records;
+        return;
+    }
     struct batch batch = {.records = gp_batch_read(frame),
                           .record_bytes = gp_batch_record_bytes(frame->kind),
                           .kind = frame->kind};
@@ -210,10 +221,13 @@ static void load(struct gp_cursor *cursor, const struct gp_frame *frame)
         cursor->omissions.invalid += frame->records;
     gp_sort(batch.records, batch.count, batch.record_bytes,
             frame->kind == GP_FRAME_RANGES ? compare_ranges : compare_starts);
-    if (batch.count)
-        GP_PUSH(cursor->batches) = batch;
-    else
+    if (!batch.count) {
         free(batch.records);
+        return;
+    }
+    batch.bytes = frame->records * batch.record_bytes;
+    cursor->held_bytes += batch.bytes;
+    GP_PUSH(cursor->batches) = batch;
 }
 
 static const void *head_of(const struct batch *batch)
@@ -261,6 +275,7 @@ static void claim(struct gp_cursor *cursor, int64_t correlation)
     GP_EACH (call, *waiting)
         GP_PUSH(cursor->operations) = *call;
     gp_witness_note(&cursor->joined, waiting->items->start_ns);
+    cursor->held_bytes -= waiting->count * sizeof *waiting->items;
     free(waiting->items);
     gp_map_remove(&cursor->enqueued, waiting);
 }
@@ -306,6 +321,7 @@ static struct gp_event from_call(struct gp_cursor *cursor, const struct gp_call 
 static void advance(struct gp_cursor *cursor, struct batch *batch)
 {
     if (++batch->next == batch->count) {
+        cursor->held_bytes -= batch->bytes;
         free(batch->records);
         *batch = cursor->batches.items[--cursor->batches.count];
     }
@@ -342,6 +358,11 @@ void gp_omissions_warn(const struct gp_omissions *omissions, bool imported, gp_s
                        "%" PRIu64 " records have zero or impossible times, or lack their "
                        "definitions, and are left out",
                        omissions->invalid);
+    if (omissions->crowded)
+        gp_strings_add(warnings,
+                       "%" PRIu64 " records are left out: more overlap in time than the limits in "
+                       "docs/security.md allow",
+                       omissions->crowded);
     if (omissions->orphan_operations)
         gp_strings_add(warnings,
                        "%" PRIu64 " NCCL operations have no kernel, and are left out. Its "

@@ -25,6 +25,7 @@ struct gp_event {
 /* What a cursor has passed over. */
 struct gp_omissions {
     uint64_t invalid;           /* records with impossible times or unknown definitions */
+    uint64_t crowded;           /* records that overlap too many others to be held */
     uint64_t orphan_operations; /* enqueued, but with no kernel */
     uint64_t anonymous_kernels; /* communication with no operation; these are not left out */
 };

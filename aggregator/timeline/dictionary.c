@@ -2,24 +2,49 @@
 
 #include <string.h>
 
+#include "aggregator/timeline/demangle.h"
 #include "proto/terms.h"
 #include "proto/text.h"
 
-/* From libstdc++, whose header is for C++ only. */
-char *demangle(const char *name, char *buffer, size_t *size, int *status) __asm__("__cxa_demangle");
-
 enum {
-    MAX_ID_GAP = 1 << 16, /* ids count up, so a larger leap is damage */
-    MAX_COMMUNICATOR_SIZE = 1 << 20,
+    MAX_RANKS = 1 << 20,
+    MAX_TEXT_BYTES = 256 << 10,
+    MAX_DEVICES = 1024,
+    MAX_NOTICES = 1024,
+    LEAST_TABLE_MIB = 1,
+    ENTRY_BYTES = 128, /* about what a map or the heap adds to an entry */
 };
 
-/* Extends an array with zeroes so that it has this id. False if the id cannot be right. */
-#define MAKE_ROOM(array, id)                                                                       \
-    make_room((void **)&(array).items, &(array).count, &(array).capacity, sizeof *(array).items, id)
-
-static bool make_room(void **items, size_t *count, size_t *capacity, size_t size, size_t id)
+static size_t room_left(const struct gp_source *source)
 {
-    if (id == 0 || id > *count + MAX_ID_GAP)
+    size_t allowance = gp_source_allowance(source, LEAST_TABLE_MIB);
+    return allowance - GP_MIN(allowance, source->table_bytes);
+}
+
+/* Counts what is past a limit, for a warning. */
+static bool within(struct gp_source *source, bool is_within)
+{
+    source->refused += !is_within;
+    return is_within;
+}
+
+static bool afford(struct gp_source *source, size_t bytes)
+{
+    if (!within(source, bytes <= room_left(source)))
+        return false;
+    source->table_bytes += bytes;
+    return true;
+}
+
+/* Extends one of the source's arrays with zeroes so that it has this id. False if it cannot. */
+#define MAKE_ROOM(source, array, id)                                                               \
+    make_room(source, (void **)&(source)->array.items, &(source)->array.count,                     \
+              &(source)->array.capacity, sizeof *(source)->array.items, id)
+
+static bool make_room(struct gp_source *source, void **items, size_t *count, size_t *capacity,
+                      size_t size, size_t id)
+{
+    if (id == 0 || (id >= *count && !afford(source, (id + 1 - *count) * size)))
         return false;
     if (id >= *count) {
         *items = gp_grow(*items, capacity, id + 1, size);
@@ -29,15 +54,19 @@ static bool make_room(void **items, size_t *count, size_t *capacity, size_t size
     return true;
 }
 
-/* NULL for no text. */
-static char *text_of(ProtobufCBinaryData bytes)
+/* NULL for no text, or too much. */
+static char *text_of(struct gp_source *source, ProtobufCBinaryData bytes)
 {
-    return bytes.len ? gp_text_clean_bytes(bytes.data, bytes.len) : NULL;
+    if (!bytes.len || !within(source, bytes.len <= GP_MIN(MAX_TEXT_BYTES, room_left(source))))
+        return NULL;
+    char *text = gp_text_clean_bytes(bytes.data, bytes.len);
+    source->table_bytes += strlen(text);
+    return text;
 }
 
-static int64_t count_or(int64_t value, int64_t otherwise)
+static int64_t count_or(struct gp_source *source, int64_t value, int64_t most, int64_t otherwise)
 {
-    return value >= 0 && value <= INT32_MAX ? value : otherwise;
+    return value >= 0 && within(source, value <= most) ? value : otherwise;
 }
 
 static void identify(struct gp_source *source, const Gp__Identity *identity)
@@ -47,13 +76,13 @@ static void identify(struct gp_source *source, const Gp__Identity *identity)
     source->imported = identity->imported;
     source->windowed = identity->windowed;
     source->work_per_step = GP_MAX(0, identity->work_per_step);
-    source->host = text_of(identity->host);
-    source->command = text_of(identity->command);
-    source->label = text_of(identity->label);
+    source->host = text_of(source, identity->host);
+    source->command = text_of(source, identity->command);
+    source->label = text_of(source, identity->label);
     source->pid = identity->pid;
-    source->rank = count_or(identity->rank, -1);
-    source->world_size = count_or(identity->world_size, -1);
-    source->attempt = count_or(identity->attempt, 0);
+    source->rank = count_or(source, identity->rank, MAX_RANKS - 1, -1);
+    source->world_size = count_or(source, identity->world_size, MAX_RANKS, -1);
+    source->attempt = count_or(source, identity->attempt, INT32_MAX, 0);
     source->host_cpus = identity->host_cpus;
     source->start_ns = GP_MAX(0, GP_MIN(identity->start_ns, GP_SANE_LIMIT));
 }
@@ -61,7 +90,7 @@ static void identify(struct gp_source *source, const Gp__Identity *identity)
 static void add_shape(struct gp_source *source, const Gp__Shape *given)
 {
     if (given->kind < GP_WORK_KERNEL || given->kind > GP_WORK_MEMSET ||
-        !MAKE_ROOM(source->shapes, given->id))
+        !MAKE_ROOM(source, shapes, given->id))
         return;
     source->shapes.items[given->id].unknowns = given->unknowns;
     struct gp_shape *shape = &source->shapes.items[given->id].shape;
@@ -82,9 +111,9 @@ static void add_shape(struct gp_source *source, const Gp__Shape *given)
 
 static void add_membership(struct gp_source *source, const Gp__Communicator *given)
 {
-    uint32_t limit = given->size ? given->size : MAX_COMMUNICATOR_SIZE;
-    if (given->rank >= limit || limit > MAX_COMMUNICATOR_SIZE ||
-        !MAKE_ROOM(source->memberships, given->id) || source->memberships.items[given->id].defined)
+    size_t slots = given->size ? given->size : (size_t)given->rank + 1;
+    if (given->rank >= slots || gp_source_borrow_membership(source, given->id) ||
+        !within(source, slots <= MAX_RANKS) || !MAKE_ROOM(source, memberships, given->id))
         return;
     source->memberships.items[given->id] = (struct gp_membership){
         .defined = true,
@@ -93,23 +122,25 @@ static void add_membership(struct gp_source *source, const Gp__Communicator *giv
         .size = given->size,
         .rank = given->rank,
         .nodes = given->nodes,
-        .name = text_of(given->name),
+        .name = text_of(source, given->name),
     };
 }
 
 static void add_window(struct gp_source *source, const Gp__Window *given)
 {
     if (given->start_ns < 0 || given->start_ns > GP_SANE_LIMIT || given->end_ns < 0 ||
-        given->end_ns > GP_SANE_LIMIT || !MAKE_ROOM(source->windows, given->id))
+        given->end_ns > GP_SANE_LIMIT || !MAKE_ROOM(source, windows, given->id))
         return;
     struct gp_interval *window = &source->windows.items[given->id];
     if (given->end_ns || !window->end_ns)
         *window = (struct gp_interval){given->start_ns, given->end_ns ? given->end_ns : INT64_MAX};
 }
 
-static void add_notice(gp_strings *notices, ProtobufCBinaryData given)
+static void add_notice(struct gp_source *source, gp_strings *notices, ProtobufCBinaryData given)
 {
-    char *text = gp_text_clean_bytes(given.data, given.len);
+    char *text = within(source, notices->count < MAX_NOTICES) ? text_of(source, given) : NULL;
+    if (!text)
+        return;
     bool known = false;
     GP_EACH (notice, *notices)
         known |= strcmp(*notice, text) == 0;
@@ -121,12 +152,14 @@ static void add_notice(gp_strings *notices, ProtobufCBinaryData given)
 
 static void add_setting(struct gp_source *source, const Gp__Setting *given)
 {
-    if (!given->name.len)
+    if (!given->name.len || !within(source, given->name.len + given->value.len <= MAX_TEXT_BYTES) ||
+        !afford(source, ENTRY_BYTES + 2 * given->name.len + given->value.len))
         return;
     struct gp_setting *setting =
         gp_map_get(&source->settings, given->name.data, given->name.len, sizeof *setting);
     free(setting->value);
-    setting->name = setting->name ? setting->name : text_of(given->name);
+    setting->name =
+        setting->name ? setting->name : gp_text_clean_bytes(given->name.data, given->name.len);
     setting->value = gp_text_clean_bytes(given->value.data, given->value.len);
 }
 
@@ -136,15 +169,16 @@ void gp_dictionary_add(struct gp_source *source, const Gp__Definitions *definiti
         identify(source, definitions->identity);
     for (size_t i = 0; i < definitions->n_names; i++) {
         const Gp__Name *name = definitions->names[i];
-        if (MAKE_ROOM(source->names, name->id) && !source->names.items[name->id])
-            source->names.items[name->id] = text_of(name->text);
+        if (MAKE_ROOM(source, names, name->id) && !source->names.items[name->id])
+            source->names.items[name->id] = text_of(source, name->text);
     }
     for (size_t i = 0; i < definitions->n_devices; i++) {
         const Gp__Device *device = definitions->devices[i];
-        if (!gp_source_borrow_device(source, device->index))
-            GP_PUSH(source->devices) =
-                (struct gp_device){device->index, text_of(device->name), text_of(device->uuid),
-                                   text_of(device->pci_address)};
+        if (!gp_source_borrow_device(source, device->index) &&
+            within(source, source->devices.count < MAX_DEVICES))
+            GP_PUSH(source->devices) = (struct gp_device){
+                device->index, text_of(source, device->name), text_of(source, device->uuid),
+                text_of(source, device->pci_address)};
     }
     for (size_t i = 0; i < definitions->n_shapes; i++)
         add_shape(source, definitions->shapes[i]);
@@ -153,9 +187,9 @@ void gp_dictionary_add(struct gp_source *source, const Gp__Definitions *definiti
     for (size_t i = 0; i < definitions->n_windows; i++)
         add_window(source, definitions->windows[i]);
     for (size_t i = 0; i < definitions->n_notices; i++)
-        add_notice(&source->notices, definitions->notices[i]);
+        add_notice(source, &source->notices, definitions->notices[i]);
     for (size_t i = 0; i < definitions->n_remarks; i++)
-        add_notice(&source->remarks, definitions->remarks[i]);
+        add_notice(source, &source->remarks, definitions->remarks[i]);
     for (size_t i = 0; i < definitions->n_settings; i++)
         add_setting(source, definitions->settings[i]);
 }
@@ -180,8 +214,8 @@ static void classify(const struct gp_source *source, struct gp_known_shape *know
 void gp_dictionary_finish(struct gp_source *source, const regex_t *communicates)
 {
     GP_EACH (name, source->names) {
-        char *plain =
-            *name && strncmp(*name, "_Z", 2) == 0 ? demangle(*name, NULL, NULL, &(int){0}) : NULL;
+        size_t limit_bytes = GP_MIN(MAX_TEXT_BYTES, room_left(source));
+        char *plain = *name ? gp_demangle(*name, limit_bytes, &source->table_bytes) : NULL;
         if (plain) {
             free(*name);
             *name = gp_text_clean(plain);

@@ -161,7 +161,7 @@ void gp_health_check(struct gp_run *run)
     check_notices(run);
     check_presence(run);
     check_files(run);
-    CHECK(s->ended && !s->exited && !s->imported, false,
+    CHECK(s->ended && !s->exited && !s->imported && !s->overwritten, false,
           "killed, or ended without running exit handlers; the last moments may be missing");
     CHECK(!s->ended, false,
           run->live
@@ -191,6 +191,9 @@ void gp_health_check(struct gp_run *run)
           "the wall clock was stepped during the run; GPU work around the step is left out");
     CHECK(!s->windowed && s->windows.count, false,
           "GPU tracing was interrupted. What any rank did while it was off is left out");
+    CHECK(s->refused, false,
+          "some names, ranks, communicators or clock samples are past the limits in "
+          "docs/security.md, and are left out");
     check_sharing(run);
     check_communicators(run);
 }

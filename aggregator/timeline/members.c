@@ -6,6 +6,10 @@
 
 #include "aggregator/timeline/world.h"
 
+enum {
+    MAX_ABSENT_MEMBERS = 1 << 24 /* of all communicators together */
+};
+
 static struct gp_communicator *communicator_of(struct gp_run *run,
                                                const struct gp_membership *membership)
 {
@@ -31,6 +35,30 @@ static void measure(struct gp_run *run)
                     membership->size ? membership->size : GP_MAX(c->size, membership->rank + 1);
             c->unsized &= !membership->size;
         }
+}
+
+/* A few bytes can define a communicator of a million members, and each has a slot. */
+static void refuse_surplus(struct gp_run *run)
+{
+    size_t slots = MAX_ABSENT_MEMBERS;
+    GP_EACH (source, run->sources)
+        slots += source->memberships.count;
+    for (struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c))
+        if (c->size <= slots)
+            slots -= c->size;
+        else
+            c->size = 0;
+    GP_EACH (source, run->sources)
+        GP_EACH (membership, source->memberships)
+            if (membership->defined && !membership->communicator->size) {
+                *membership = (struct gp_membership){.name = membership->name};
+                source->refused++;
+            }
+    for (struct gp_communicator *c = gp_map_first(&run->communicators), *next; c; c = next) {
+        next = gp_map_next(c);
+        if (!c->size)
+            gp_map_remove(&run->communicators, c);
+    }
 }
 
 /* Then no member of any communicator can be absent. */
@@ -99,6 +127,7 @@ void gp_members_settle(struct gp_run *run)
     gp_world_settle(run);
     gp_map_clear(&run->communicators); /* some had no member but a process that is now left out */
     measure(run);
+    refuse_surplus(run);
     judge_sizes(run);
 
     const struct gp_source **all = gp_alloc(run->sources.count, sizeof(const struct gp_source *));

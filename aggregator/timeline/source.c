@@ -2,10 +2,16 @@
 
 #include "aggregator/timeline/dictionary.h"
 
+enum {
+    LEAST_UNPACKED_MIB = 4,
+    MAX_AGGREGATORS = 256, /* that one source has probed in turn */
+};
+
 struct loading {
     struct gp_source *source;
     uint64_t reference;
     int64_t probed_ns;
+    size_t unpacked_bytes;
 };
 
 static bool is_sane(int64_t value)
@@ -23,7 +29,12 @@ static void add_clock_sample(struct loading *loading, const Gp__ClockSample *sam
         !is_sane(sample->high_ns) || (count && sample->low_at_ns <= loading->probed_ns))
         return;
     loading->probed_ns = sample->low_at_ns;
-    if (!count || source->probes.items[count - 1].reference != sample->reference)
+    bool moved = !count || source->probes.items[count - 1].reference != sample->reference;
+    if (moved && count == MAX_AGGREGATORS) {
+        source->refused++;
+        return;
+    }
+    if (moved)
         GP_PUSH(source->probes) = (struct gp_probes){.reference = sample->reference};
     struct gp_probes *probes = &source->probes.items[source->probes.count - 1];
     GP_PUSH(probes->lows) = (struct gp_offset){sample->low_at_ns, sample->low_ns};
@@ -81,6 +92,7 @@ static void add_status(struct loading *loading, const Gp__Status *status)
         hand_over(source, status->handovers);
     source->ended = status->state != GP__STATUS__STATE__RUNNING;
     source->exited = status->state == GP__STATUS__STATE__EXITED;
+    source->overwritten = status->state == GP__STATUS__STATE__OVERWRITTEN;
     source->produced = GP_MIN(status->produced, GP_SANE_LIMIT);
     source->dropped = GP_MIN(status->dropped, GP_SANE_LIMIT);
     gp_whereabouts_update(&source->whereabouts, status);
@@ -95,13 +107,27 @@ static void add_status(struct loading *loading, const Gp__Status *status)
         add_estimate(&source->clock, status->estimates[i]);
 }
 
+static bool affords(struct loading *loading, const struct gp_frame *frame)
+{
+    size_t total = loading->unpacked_bytes + gp_frame_unpacked_bytes(frame);
+    if (total > gp_source_allowance(loading->source, LEAST_UNPACKED_MIB))
+        return false;
+    loading->unpacked_bytes = total;
+    return true;
+}
+
 static bool add_frame(struct loading *loading, const struct gp_frame *frame)
 {
     struct gp_source *source = loading->source;
     void *message = NULL;
-    if (!is_sane(frame->sealed_ns))
+    if (!is_sane(frame->sealed_ns) || frame->records > GP_FRAME_MAX_RECORDS)
         return false;
     source->last_ns = GP_MAX(source->last_ns, frame->sealed_ns);
+    if ((frame->kind == GP_FRAME_DEFINITIONS || frame->kind == GP_FRAME_STATUS) &&
+        !affords(loading, frame)) {
+        source->refused++;
+        return true;
+    }
     switch (frame->kind) {
     case GP_FRAME_DEFINITIONS:
         message = gp_frame_unpack(frame, &gp__definitions__descriptor);
@@ -236,5 +262,6 @@ void gp_source_free(struct gp_source *source)
 
 bool gp_source_is_complete(const struct gp_source *source)
 {
-    return source->exited && source->produced == source->stored + source->dropped;
+    return source->exited && !source->refused &&
+           source->produced == source->stored + source->dropped;
 }

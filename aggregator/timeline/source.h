@@ -91,7 +91,11 @@ struct gp_source {
     bool is_sharing;     /* it takes turns on a GPU or on processors */
     int64_t gpu_sharers; /* the ranks on its most crowded GPU; 0 if it has each to itself */
 
-    bool ended, exited;
+    /* Against the limits of docs/security.md. */
+    size_t table_bytes;
+    uint64_t refused; /* definitions, clock samples, or frames of them */
+
+    bool ended, exited, overwritten;
     uint64_t produced, stored, dropped;
     uint32_t handovers; /* how many of its drainers died */
     uint64_t orphaned;  /* the part of `dropped` that died with them */
@@ -116,6 +120,13 @@ const char *gp_source_borrow_name(const struct gp_source *source, int64_t id);
 const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *source, int64_t id);
 const struct gp_membership *gp_source_borrow_membership(const struct gp_source *source, int64_t id);
 const struct gp_device *gp_source_borrow_device(const struct gp_source *source, uint32_t index);
+
+/* How much memory one use may take for this source. Real data comes nowhere near the ratio, but a
+ * frame that is made to can decompress to 25,000 times its size. */
+static inline size_t gp_source_allowance(const struct gp_source *source, size_t least_mib)
+{
+    return (least_mib << 20) + 256 * source->file.size;
+}
 
 /* From its raw clock to the run's. */
 static inline int64_t gp_source_correct(const struct gp_source *source, int64_t raw_ns)

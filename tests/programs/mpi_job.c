@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "proto/clock.h"
+#include "proto/hash.h"
 
 #define WORLD MPI_COMM_WORLD
 
@@ -151,6 +152,21 @@ static void until(void)
     _exit(3);
 }
 
+/* As steps, but between two rounds of them rank 1 writes over all of the tracer's ring. */
+static void scribble(void)
+{
+    steps();
+    FILE *maps = fopen("/proc/self/maps", "r");
+    for (char line[512]; rank == 1 && fgets(line, sizeof line, maps);) {
+        void *start, *end;
+        if (strstr(line, "gpuprof-ring") && sscanf(line, "%p-%p", &start, &end) == 2)
+            for (uint64_t *word = start; word < (uint64_t *)end; word++)
+                *word = gp_hash_add(1, (uint64_t)(word - (uint64_t *)start));
+    }
+    fclose(maps);
+    steps();
+}
+
 /* As steps, beside children that do not exec. */
 static void forks(void)
 {
@@ -283,7 +299,7 @@ int main(int argc, char **argv)
                      {"halo", halo},           {"steps", steps}, {"collectives", collectives},
                      {"messages", messages},   {"flood", flood}, {"marks", marks},
                      {"killed", killed},       {"forks", forks}, {"stall", stall},
-                     {"refused", refused},     {"until", until}};
+                     {"refused", refused},     {"until", until}, {"scribble", scribble}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
     MPI_Init(&argc, &argv);

@@ -15,6 +15,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", ROOT / "build")).resolve()
 GPUPROF, AGENT = BUILD / "bin/gpuprof", BUILD / "bin/gpuprof-agent"
 JOB, TRAIN_CPU = BUILD / "tests/mpi_job", BUILD / "examples/train_cpu"
+SANITIZED = "GPUPROF_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
 MPI_SETTINGS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
@@ -47,6 +48,11 @@ def started(*command):
             yield process
         finally:
             process.terminate()
+
+
+def within_mib(mib):
+    """What to put before a command to cap its memory. ASan's own would pass any cap."""
+    return [] if SANITIZED else ["prlimit", f"--data={mib << 20}"]
 
 
 def profile(folder, ranks, *command, **options):

@@ -36,7 +36,10 @@ def zstd_stored(data):
 
 
 def frame(kind, sequence, sealed_ns, message, records=()):
-    payload = zstd_stored(encode(message))
+    return seal(kind, sequence, sealed_ns, zstd_stored(encode(message)), records)
+
+
+def seal(kind, sequence, sealed_ns, payload, records=()):
     timed = [one for one in records if 0 < one["start"] <= one["end"]]
     earliest = min((one["start"] for one in timed), default=0)
     latest = max((one["end"] for one in timed), default=0)
