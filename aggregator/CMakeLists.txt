@@ -22,6 +22,7 @@ add_library(gp_aggregator STATIC
     analysis/cleared.c analysis/stalls.c analysis/findings/stalls.c
     analysis/replay/replay.c analysis/replay/track.c
     analysis/scene/lane.c analysis/scene/scene.c analysis/scene/strips.c
+    live/follower.c live/tail.c live/trend.c live/view.c
     study/compare.c study/entries.c study/estimate.c study/movers.c study/scaling.c study/study.c
     study/verdicts.c)
 target_link_libraries(gp_aggregator
@@ -37,7 +38,8 @@ add_subdirectory(output)
 
 add_executable(gpuprof
     cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/open.c cli/report.c
-    cli/selection.c cli/study.c cli/watch.c cli/whatif.c)
-target_link_libraries(gpuprof PRIVATE gp_output)
+    cli/selection.c cli/study.c cli/watch.c cli/whatif.c
+    cli/metrics.c cli/terminal.c cli/top.c)
+target_link_libraries(gpuprof PRIVATE gp_output PkgConfig::MICROHTTPD PkgConfig::NCURSES)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuprof RUNTIME DESTINATION bin)

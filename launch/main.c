@@ -12,6 +12,7 @@
 #include "launch/rendezvous.h"
 #include "launch/wrapper.h"
 #include "proto/options.h"
+#include "proto/port.h"
 #include "proto/secrets.h"
 #include "proto/text.h"
 
@@ -61,6 +62,7 @@ static bool parse(int argc, char **argv, struct options *o, struct gp_error *err
         {"aggregator", 0, "HOST:PORT", "send to this `gpuprof collect`",
          .text = &o->rendezvous.aggregator},
         {"key", 0, "FILE", "that aggregator's key", .text = &o->rendezvous.key},
+        {"metrics", 0, "[HOST:]PORT", GP_PORT_METRICS_HELP, .text = &o->rendezvous.metrics},
         {"no-summary", 0, NULL, "do not analyse the run at exit", .flag = &o->no_summary},
         {"ring-mib", 0, "N", "shared memory for a process's records (default: 24)",
          .number = &o->ring_mib, .least = 1, .most = 2048},

@@ -11,6 +11,7 @@
 #include "proto/folder.h"
 #include "proto/hash.h"
 #include "proto/lobby.h"
+#include "proto/port.h"
 #include "proto/reference.h"
 
 /* A claim is made and then written. One that stays empty was left by a crash or a full disk. */
@@ -65,8 +66,13 @@ static bool start_aggregator(struct gp_rendezvous *rendezvous, const char *folde
     bool one_host = rendezvous->launcher.one_host;
     char *program = gp_file_beside_program("gpuprof");
     char *log = gp_format("%s/" GP_FOLDER_LOG, folder);
-    char *argv[] = {
-        program, "collect", "--claimed", "-o", (char *)folder, one_host ? "--local" : NULL, NULL};
+    char *argv[9] = {program, "collect", "--claimed", "-o", (char *)folder}, **more = argv + 5;
+    if (one_host)
+        *more++ = "--local";
+    if (rendezvous->metrics) {
+        *more++ = "--metrics";
+        *more = (char *)rendezvous->metrics;
+    }
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     posix_spawn_file_actions_init(&actions);
@@ -229,6 +235,10 @@ bool gp_rendezvous_check(const struct gp_rendezvous *rendezvous, struct gp_error
         return gp_misuse(err, "--aggregator and --key go together");
     if (aggregator && rendezvous->output)
         return gp_misuse(err, "with --aggregator, give -o to `gpuprof collect` instead");
+    if (aggregator && rendezvous->metrics)
+        return gp_misuse(err, "with --aggregator, give --metrics to `gpuprof collect` instead");
+    if (rendezvous->metrics && !gp_port_check(rendezvous->metrics, err))
+        return gp_wrap(err, "--metrics");
     return !aggregator || gp_wire_check_address(aggregator, err) || gp_wrap(err, "--aggregator");
 }
 

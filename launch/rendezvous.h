@@ -10,12 +10,13 @@
 #include "agent/drainer.h"
 #include "launch/launcher.h"
 
-/* The caller sets the first five and zeroes the rest. */
+/* The caller sets the first six and zeroes the rest. */
 struct gp_rendezvous {
     struct gp_launcher launcher;
     const char *output;           /* NULL for the launcher's name */
     const char *aggregator, *key; /* NULL, unless the user names an aggregator */
     bool awaits_key;              /* that aggregator may start later, and make its key then */
+    const char *metrics;          /* where the aggregator is to serve them, or NULL */
 
     char claimed[PATH_MAX];  /* the folder, if this agent has claimed it */
     pid_t started;           /* the aggregator, likewise */

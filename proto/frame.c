@@ -138,7 +138,13 @@ void *gp_frame_unpack(const struct gp_frame *frame, const ProtobufCMessageDescri
     size_t payload_bytes = frame->size - GP_FRAME_HEADER_BYTES;
     size_t size = gp_frame_unpacked_bytes(frame); /* if 0, only an empty payload decompresses */
     uint8_t *packed = gp_alloc(size, 1);
-    void *message = ZSTD_decompress(packed, size, payload, payload_bytes) == size
+    static _Thread_local ZSTD_DCtx *context; /* making one takes longer than a small frame does */
+    context = context ? context : ZSTD_createDCtx();
+    if (!context) {
+        gp_say("cannot decompress: out of memory");
+        exit(1);
+    }
+    void *message = ZSTD_decompressDCtx(context, packed, size, payload, payload_bytes) == size
                         ? gp_message_unpack(type, packed, size)
                         : NULL;
     free(packed);

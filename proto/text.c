@@ -67,6 +67,13 @@ size_t gp_text_fit(const char *text, size_t columns)
     return measure(text, columns, &width);
 }
 
+size_t gp_text_break(const char *text, size_t columns)
+{
+    size_t length = gp_text_fit(text, columns);
+    const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
+    return space && space > text ? (size_t)(space - text) : GP_MAX(length, 1);
+}
+
 char *gp_text_ranks(gp_numbers *ranks)
 {
     enum {

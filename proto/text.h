@@ -17,6 +17,9 @@ char *gp_text_clean_bytes(const void *data, size_t size);
 size_t gp_text_width(const char *text);
 size_t gp_text_fit(const char *text, size_t columns);
 
+/* Likewise, but up to a space if there is one, and at least a byte. The text is not empty. */
+size_t gp_text_break(const char *text, size_t columns);
+
 /* "rank 3" or "ranks 0-3, 7", cut short if long. Sorts the numbers. */
 char *gp_text_ranks(gp_numbers *ranks);
 

@@ -76,3 +76,5 @@ def test_readers_survive(tmp_path, monkeypatch, seed):
             assert run(GPUPROF, "export", folder, *curves, status=None).returncode in (0, 1)
         for name in "trace.pftrace", "trace.json", "trace.sqlite":
             run(GPUPROF, "export", folder, "-o", tmp_path / name, *chosen)
+        (folder / "contact").touch()  # as if it were growing
+        assert run(GPUPROF, "top", folder).stdout

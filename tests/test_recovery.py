@@ -16,6 +16,7 @@ from support.product import (
     MPIRUN,
     blamed,
     counts,
+    own_process,
     profile,
     report,
     run,
@@ -25,13 +26,6 @@ from support.product import (
 )
 
 UNTIL_STOPPED = JOB, "until", 0, 10
-
-
-def own_process(name, folder):
-    """The one whose name is this, and whose command line has the test's folder."""
-    named, own = (run("pgrep", *how).stdout.split() for how in (("-x", name), ("-f", folder)))
-    (pid,) = set(named) & set(own)
-    return int(pid)
 
 
 def size_of(folder):

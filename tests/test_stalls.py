@@ -17,6 +17,7 @@ from support.product import (
     counts,
     profile,
     report,
+    study,
     text,
     wait_until,
     warned,
@@ -101,10 +102,11 @@ class Job:
         return [line for line in self.log.read_text().splitlines() if re.match(NEWS, line)]
 
     def stuck(self):
-        """The stalls that the report has while the job hangs. The log then has a line for each."""
+        """The stalls that the report and top have while the job hangs. The log has each too."""
         wait_until(self.lines)
         rows = report(self.run)["stuck"]
         wait_until(lambda: len(self.lines()) == len(rows))
+        assert sorted(map(gist, study("top", self.run)["stuck"])) == sorted(map(gist, rows))
         assert self.process.poll() is None
         return rows
 
@@ -123,7 +125,7 @@ def jobs(tmp_path_factory):
         for fault in NCCL_JOBS if (BUILD / "tests/libcupti.so.13").exists() else ():
             place = tmp_path_factory.mktemp(fault.__name__)
             tapes = save(nccl_job(fault), place / "tapes")
-            every[fault.__name__] = Job(place, stack, *replayer(tapes, 6))
+            every[fault.__name__] = Job(place, stack, *replayer(tapes, together=False))
         yield every
 
 

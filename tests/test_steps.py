@@ -18,6 +18,7 @@ from support.product import (
     steady,
     text,
     warned,
+    within_mib,
 )
 from support.simulated import MARK, MS, NCCL_KERNEL, ranks, repeat_work, write
 from support.training import ADAM, MB, Loop

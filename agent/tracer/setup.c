@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "agent/tracer/tracer.h"
@@ -20,9 +21,10 @@ struct snapshot {
     char text[GP_RING_MAX_TEXT_BYTES];
 };
 
+/* It reads past a text's end. In a job that is built with ASan, write() would abort for that. */
 static bool peek(const struct snapshot *snapshot, void *out, const void *address, size_t size)
 {
-    return write(snapshot->pipe[1], address, size) == (ssize_t)size &&
+    return syscall(SYS_write, snapshot->pipe[1], address, size) == (long)size &&
            read(snapshot->pipe[0], out, size) == (ssize_t)size;
 }
 

@@ -118,19 +118,31 @@ void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
     gp_report_make_with(report, cover, NULL);
 }
 
-void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,
-                         struct gp_scene *scene)
+static void make(struct gp_report *report, const struct gp_cover *cover, struct gp_scene *scene,
+                 bool brief)
 {
     struct gp_profile profile;
-    gp_profile_take(&profile, cover, REPLAYED_NODES, scene);
+    gp_profile_take(&profile, cover, brief ? 0 : REPLAYED_NODES, scene);
     *report = (struct gp_report){0};
     for (size_t i = 0; i < GP_TABLE_COUNT; i++)
         if (analyses[i].tabulate)
             report->tables[i] = analyses[i].tabulate(&profile);
     add_stuck(report, profile.run);
-    gp_findings_write(report, &profile);
+    if (!brief)
+        gp_findings_write(report, &profile);
     gp_profile_warn(&profile, &report->warnings);
     gp_profile_free(&profile);
+}
+
+void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,
+                         struct gp_scene *scene)
+{
+    make(report, cover, scene, false);
+}
+
+void gp_report_make_brief(struct gp_report *report, const struct gp_cover *cover)
+{
+    make(report, cover, NULL, true);
 }
 
 void gp_report_free(struct gp_report *report)

@@ -48,6 +48,8 @@ void gp_report_make(struct gp_report *report, const struct gp_cover *cover);
 /* Fills in the scene in the same pass. */
 void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,
                          struct gp_scene *scene);
+/* Without findings or a diagnosis, which take the longest. */
+void gp_report_make_brief(struct gp_report *report, const struct gp_cover *cover);
 void gp_report_free(struct gp_report *report);
 
 #endif

@@ -3,9 +3,6 @@
 #include "proto/stall.h"
 #include "proto/terms.h"
 
-/* Agents send a status every second. */
-#define SILENCE_NS (3 * GP_SECOND)
-
 /* One end of a line. */
 struct side {
     const struct gp_source *source;
@@ -36,8 +33,7 @@ static bool add_side(const struct search *search, sides *all, struct seat seat, 
     line.communicator = *id;
     const struct gp_standing *standing =
         gp_map_find(&source->whereabouts.standings, &line, sizeof line);
-    bool silent = !source->ended &&
-                  search->stalls->now_ns - gp_source_correct(source, source->last_ns) > SILENCE_NS;
+    bool silent = gp_source_is_silent(source, search->stalls->now_ns);
     GP_PUSH(*all) = (struct side){source, silent ? NULL : standing ? standing : &never_entered};
     return silent || (source->whereabouts.known && (!standing || standing->still_since_ns));
 }
@@ -207,11 +203,11 @@ static int compare_stalls(const void *left, const void *right)
 
 void gp_stalls_find(struct gp_stalls *stalls, const struct gp_run *run)
 {
-    *stalls = (struct gp_stalls){.run = run, .known = run->sources.count, .now_ns = INT64_MIN};
+    *stalls = (struct gp_stalls){
+        .run = run, .known = run->sources.count, .now_ns = gp_run_find_latest(run)};
     struct search search = {.stalls = stalls};
     GP_EACH (source, run->sources) {
         stalls->known &= source->whereabouts.known;
-        stalls->now_ns = GP_MAX(stalls->now_ns, gp_source_correct(source, source->last_ns));
         GP_EACH (membership, source->memberships) {
             struct seat seat = {membership->communicator, membership->rank};
             if (membership->defined)

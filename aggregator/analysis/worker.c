@@ -81,6 +81,8 @@ void gp_worker_finish(struct gp_worker *worker, bool in_steps)
             GP_MIN(worked.start_ns, gp_source_correct(source, source->start_ns)),
             GP_MAX(worked.end_ns, gp_source_correct(source, source->last_ns))};
     worker->extent = in_steps ? lived : worked;
+    if (source->digest && !gp_intervals_measure(worker->covered, lived.start_ns, lived.end_ns))
+        worker->sweep.used = false; /* its excerpt ends before those of the others begin */
     if (worker->sweep.lane)
         gp_lane_finish(worker->sweep.lane, lived);
     GP_EACH (step, worker->steps) {

@@ -1,8 +1,10 @@
 #include <sys/resource.h>
 
 #include "aggregator/cli/commands.h"
+#include "aggregator/cli/metrics.h"
 #include "aggregator/collect/collector.h"
 #include "proto/key.h"
+#include "proto/port.h"
 
 static volatile sig_atomic_t stop;
 
@@ -30,6 +32,7 @@ static void prepare_process(void)
 bool gp_command_collect(int argc, char **argv, struct gp_error *err)
 {
     struct gp_collector_settings settings = {.max_processes = 1 << 20, .stop = &stop};
+    const char *metrics = NULL;
     const struct gp_option table[] = {
         {"output", 'o', "RUN", "the run to make, or one whose aggregator was killed",
          .text = &settings.folder},
@@ -39,6 +42,7 @@ bool gp_command_collect(int argc, char **argv, struct gp_error *err)
          .text = &settings.key_file},
         {"max-processes", 0, "N", "take so many traced processes, and agents (default: 1048576)",
          .number = &settings.max_processes, .least = 1, .most = INT32_MAX},
+        {"metrics", 0, "[HOST:]PORT", GP_PORT_METRICS_HELP, .text = &metrics},
         {"claimed", 0, NULL, NULL, .flag = &settings.claimed}, /* an agent gives these two */
         {"local", 0, NULL, NULL, .flag = &settings.local},
         {0},
@@ -56,6 +60,14 @@ bool gp_command_collect(int argc, char **argv, struct gp_error *err)
         return false;
     if (first < argc || !settings.folder)
         return gp_misuse(err, "name the run folder with -o; see gpuprof collect --help");
+    if (metrics && !gp_port_check(metrics, err))
+        return gp_wrap(err, "--metrics");
+    char *notice = NULL;
+    pid_t server = metrics ? gp_metrics_start(settings.folder, metrics, &notice) : 0;
+    settings.notice = notice;
     prepare_process();
-    return gp_collector_run(&settings, err);
+    bool ok = gp_collector_run(&settings, err);
+    gp_metrics_stop(server);
+    free(notice);
+    return ok;
 }

@@ -6,6 +6,7 @@
 #include "proto/options.h"
 
 GP_NODISCARD bool gp_command_report(int argc, char **argv, struct gp_error *err);
+GP_NODISCARD bool gp_command_top(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_compare(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_scaling(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_watch(int argc, char **argv, struct gp_error *err);

@@ -12,6 +12,7 @@ static const struct command {
 } commands[] = {
     {"report", "say where the time went, who was late, and how fast collectives ran",
      gp_command_report},
+    {"top", "watch a running job", gp_command_top},
     {"compare", "rank runs, and say whether they really differ and why", gp_command_compare},
     {"scaling", "give the speed-up and efficiency over world sizes", gp_command_scaling},
     {"whatif", "predict the step time without stragglers, or with another network",

@@ -5,6 +5,7 @@
 
 #include "aggregator/analysis/stalls.h"
 #include "aggregator/cli/commands.h"
+#include "aggregator/live/follower.h"
 #include "proto/clock.h"
 #include "proto/terms.h"
 #include "proto/text.h"
@@ -64,11 +65,12 @@ static void absolve(const struct gp_run *run, struct gp_map *all)
     }
 }
 
-static bool look(const char *folder, struct gp_map *told, bool *live, struct gp_error *err)
+static bool look(struct gp_follower *follower, struct gp_map *told, bool *live,
+                 struct gp_error *err)
 {
     struct gp_run *run;
     struct gp_stalls stalls;
-    if (!gp_run_open(folder, &(struct gp_run_options){.attempt = -1, .at_once = true}, &run, err))
+    if (!gp_follower_glance(follower, &run, err))
         return false;
     *live = run->live;
     gp_stalls_find(&stalls, run);
@@ -90,14 +92,17 @@ bool gp_command_watch(int argc, char **argv, struct gp_error *err)
     const char *folder = NULL;
     struct gp_map told = {0};
     bool ok = gp_command_parse_run(&line, argc, argv, &folder, err), live = true;
+    const struct gp_run_options options = {.attempt = -1};
+    struct gp_follower *follower = gp_follower_new(folder, &options);
     for (int calm = 0; ok && live && calm < CALM_ROUNDS;) {
         int64_t began_ns = gp_clock_now();
-        ok = look(folder, &told, &live, err);
+        ok = look(follower, &told, &live, err);
         calm = gp_map_count(&told) ? 0 : calm + 1;
         int64_t rest_ns =
             GP_MAX(GP_SECOND / 2, calm ? 0 : REST_FACTOR * (gp_clock_now() - began_ns));
         live &= poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, (int)(rest_ns / GP_MS)) == 0;
     }
     gp_map_clear(&told);
+    gp_follower_free(follower);
     return ok;
 }

@@ -112,6 +112,20 @@ static bool listen_for_agents(struct collector *collector, struct gp_error *err)
     return ok;
 }
 
+static void announce(const struct collector *collector)
+{
+    const struct gp_collector_settings *settings = collector->settings;
+    if (settings->notice)
+        gp_say("%s", settings->notice);
+    if (collector->resumed)
+        gp_say("carrying on with %s, whose aggregator had died", settings->folder);
+    if (collector->listener.published.count)
+        gp_say("waiting for: gpuprof-agent --aggregator %s --key %s%s PROGRAM",
+               collector->listener.published.items[0],
+               settings->key_file ? settings->key_file : settings->folder,
+               settings->key_file ? "" : "/" GP_FOLDER_KEY);
+}
+
 static bool start(struct collector *collector, struct gp_error *err)
 {
     const struct gp_collector_settings *settings = collector->settings;
@@ -131,13 +145,10 @@ static bool start(struct collector *collector, struct gp_error *err)
                                gp_store_open(settings->folder, &collector->store, err))))
         return false;
     collector->owns_folder = true;
-    if (collector->resumed && !settings->claimed)
-        gp_say("carrying on with %s, whose aggregator had died", settings->folder);
     if (!settings->claimed)
-        gp_say("waiting for: gpuprof-agent --aggregator %s --key %s%s PROGRAM",
-               collector->listener.published.items[0],
-               settings->key_file ? settings->key_file : settings->folder,
-               settings->key_file ? "" : "/" GP_FOLDER_KEY);
+        announce(collector);
+    else if (settings->notice)
+        gp_strings_add(&collector->herald.lines, "%s", settings->notice);
     return true;
 }
 

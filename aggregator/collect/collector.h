@@ -15,6 +15,7 @@ struct gp_collector_settings {
     const char *key_file; /* made if missing; NULL for a key that lasts as long as the run */
     bool claimed;         /* an agent has claimed the folder and started us; we then work quietly */
     int64_t max_processes; /* of sources, and of agents; each costs memory to the end */
+    const char *notice;    /* for the user, once it has started; or NULL */
     const volatile sig_atomic_t *stop;
 };
 

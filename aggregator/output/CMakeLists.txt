@@ -5,6 +5,7 @@ add_library(gp_output STATIC
     chrome.c kineto.c trace_file.c
     database.c sqlite.c
     tensorboard.c
+    live/bars.c live/canvas.c live/prometheus.c live/screen.c
     html/data.c html/page.c html/pictures.c html/report_page.c html/study_page.c)
 gp_add_protobuf(gp_output perfetto.proto)
 gp_add_protobuf(gp_output tensorboard.proto)

@@ -6,6 +6,7 @@
 
 #include "aggregator/analysis/report.h"
 #include "aggregator/analysis/whatif.h"
+#include "aggregator/live/view.h"
 #include "aggregator/study/study.h"
 
 /* text.c. The summary is the report's opening: its findings and warnings. */
@@ -20,6 +21,10 @@ void gp_output_whatif_text(FILE *out, const struct gp_whatif *whatif);
 void gp_output_json(FILE *out, const struct gp_report *report);
 void gp_output_study_json(FILE *out, const struct gp_study *study);
 void gp_output_whatif_json(FILE *out, const struct gp_whatif *whatif);
+void gp_output_view_json(FILE *out, const struct gp_view *view);
+
+/* live/prometheus.c. Its text format, version 0.0.4. */
+void gp_output_prometheus(FILE *out, const struct gp_view *view);
 
 /* csv.c */
 void gp_output_csv(FILE *out, const struct gp_report *report, enum gp_table_id id);

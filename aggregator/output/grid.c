@@ -147,12 +147,9 @@ void gp_grid_print_paragraph(FILE *out, const char *lead, const char *text)
 {
     int indent = (int)strlen(lead);
     for (; *text; lead = "") {
-        size_t length = gp_text_fit(text, GP_GRID_WIDTH - (size_t)indent);
-        const char *space = text[length] ? memrchr(text, ' ', length + 1) : NULL;
-        if (space && space > text)
-            length = (size_t)(space - text);
-        fprintf(out, "%*s%.*s\n", indent, lead, (int)GP_MAX(length, 1), text);
-        text += GP_MAX(length, 1);
+        size_t length = gp_text_break(text, GP_GRID_WIDTH - (size_t)indent);
+        fprintf(out, "%*s%.*s\n", indent, lead, (int)length, text);
+        text += length;
         text += strspn(text, " ");
     }
 }

@@ -97,6 +97,24 @@ static void put_strings(yajl_gen json, const char *key, const gp_strings *string
     yajl_gen_array_close(json);
 }
 
+/* Leaves the object open. */
+static void put_object(yajl_gen json, const char *key, const struct gp_table *table)
+{
+    put_key(json, key);
+    yajl_gen_map_open(json);
+    put_fields(json, table, 0);
+}
+
+static void put_stuck(yajl_gen json, const struct gp_report *report)
+{
+    if (report->knows_stuck) {
+        put_table(json, "stuck", &report->tables[GP_TABLE_STUCK]);
+    } else {
+        put_key(json, "stuck");
+        yajl_gen_null(json);
+    }
+}
+
 static void write_out(void *out, const char *text, size_t size)
 {
     fwrite(text, 1, size, out);
@@ -129,22 +147,16 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     put_strings(json, "warnings", &report->warnings);
     put_table(json, "diagnosis", &tables[GP_TABLE_DIAGNOSIS]);
 
-    put_key(json, "overall");
-    yajl_gen_map_open(json);
-    put_fields(json, &tables[GP_TABLE_OVERALL], 0);
+    put_object(json, "overall", &tables[GP_TABLE_OVERALL]);
     yajl_gen_map_close(json);
     put_table(json, "ranks", &tables[GP_TABLE_RANKS]);
 
-    put_key(json, "imbalance");
-    yajl_gen_map_open(json);
-    put_fields(json, &tables[GP_TABLE_IMBALANCE], 0);
+    put_object(json, "imbalance", &tables[GP_TABLE_IMBALANCE]);
     put_table(json, "stragglers", &tables[GP_TABLE_STRAGGLERS]);
     put_table(json, "differences", &tables[GP_TABLE_DIFFERENCES]);
     yajl_gen_map_close(json);
 
-    put_key(json, "steps");
-    yajl_gen_map_open(json);
-    put_fields(json, &tables[GP_TABLE_STEPS], 0);
+    put_object(json, "steps", &tables[GP_TABLE_STEPS]);
     put_table(json, "outliers", &tables[GP_TABLE_OUTLIERS]);
     put_table(json, "changes", &tables[GP_TABLE_CHANGES]);
     put_table(json, "each", &tables[GP_TABLE_EACH_STEP]);
@@ -160,12 +172,27 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     put_table(json, "copies", &tables[GP_TABLE_COPIES]);
     put_table(json, "setup", &tables[GP_TABLE_SETUP]);
     put_table(json, "cleared_stalls", &tables[GP_TABLE_CLEARED]);
-    if (report->knows_stuck) {
-        put_table(json, "stuck", &tables[GP_TABLE_STUCK]);
-    } else {
-        put_key(json, "stuck");
-        yajl_gen_null(json);
-    }
+    put_stuck(json, report);
+    end(json);
+}
+
+void gp_output_view_json(FILE *out, const struct gp_view *view)
+{
+    const struct gp_table *tables = view->report.tables;
+    yajl_gen json = begin(out);
+    put_fields(json, &tables[GP_TABLE_RUN], 0);
+    put_fields(json, &view->now, 0);
+    put_stuck(json, &view->report);
+    put_strings(json, "warnings", &view->report.warnings);
+    put_object(json, "steps", &tables[GP_TABLE_STEPS]);
+    yajl_gen_map_close(json);
+    put_object(json, "overall", &tables[GP_TABLE_OVERALL]);
+    yajl_gen_map_close(json);
+    put_object(json, "imbalance", &tables[GP_TABLE_IMBALANCE]);
+    put_table(json, "stragglers", &tables[GP_TABLE_STRAGGLERS]);
+    yajl_gen_map_close(json);
+    put_table(json, "ranks", &tables[GP_TABLE_RANKS]);
+    put_table(json, "collectives", &tables[GP_TABLE_COLLECTIVES]);
     end(json);
 }
 

@@ -243,6 +243,19 @@ static const struct sign *find_closer(const struct survey *survey, const struct 
     return closer ? closer : step;
 }
 
+/* A choice that all ranks make alike, wherever their spans begin and end. */
+static const struct sign *find_fixed_closer(const struct survey *survey, const struct sign *step)
+{
+    const struct sign *closer = step;
+    GP_EACH (each, survey->even) {
+        const struct sign *sign = *each;
+        if (is_level(sign, step) && (sign->class != closer->class ? sign->class > closer->class
+                                                                  : sign->kind > closer->kind))
+            closer = sign;
+    }
+    return closer;
+}
+
 static struct gp_period find_period(struct gp_beat_span span, enum gp_beat_sense sense)
 {
     struct survey survey = {0};
@@ -254,7 +267,7 @@ static struct gp_period find_period(struct gp_beat_span span, enum gp_beat_sense
     for (const struct sign *longer; step && (longer = find_longer(&survey, step));)
         step = longer;
     if (step) {
-        const struct sign *closer = find_closer(&survey, step);
+        const struct sign *closer = (span.mid_run ? find_fixed_closer : find_closer)(&survey, step);
         struct level level = weigh(&survey, step, NULL);
         period.basis = level.communicates ? GP_STEPS_COLLECTIVES : GP_STEPS_KERNELS;
         period.reduces = level.reduced_bytes > 0;

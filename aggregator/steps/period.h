@@ -9,6 +9,7 @@
 struct gp_beat_span {
     const struct gp_beat *items;
     size_t count;
+    bool mid_run; /* it may begin or end anywhere in a step, and elsewhere on other ranks */
 };
 
 /* Such loops also come in prologues, so they are steps only where nothing likelier recurs. */

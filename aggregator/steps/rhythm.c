@@ -28,7 +28,21 @@ struct finder {
 
 static struct gp_beat_span part_of(struct gp_beat_span span, int64_t from, int64_t to)
 {
-    return (struct gp_beat_span){span.items + from, (size_t)(to - from)};
+    return (struct gp_beat_span){span.items + from, (size_t)(to - from), span.mid_run};
+}
+
+/* As an excerpt does. */
+static bool lacks_start(const struct gp_beats *beats)
+{
+    const struct gp_source *source = beats->source;
+    return source->digest &&
+           !gp_intervals_find(beats->traced, gp_source_correct(source, source->start_ns));
+}
+
+/* As a growing run does. */
+static bool lacks_end(const struct gp_beats *beats)
+{
+    return !beats->source->ended && !gp_intervals_find(beats->traced, GP_SANE_LIMIT);
 }
 
 static double median_time(struct gp_beat_span span, const gp_numbers *ends)
@@ -54,7 +68,8 @@ static void note_first(struct finder *finder, const struct gp_period *period,
            first > finder->beats.all.items)
         first--;
     bool has_prologue = !first->after_gap && first > finder->beats.all.items;
-    bool whole = !finder->beats.source->windowed && 2 * (closer - first + 1) >= period->beats;
+    bool whole = !finder->beats.source->windowed && !lacks_start(&finder->beats) &&
+                 2 * (closer - first + 1) >= period->beats;
     finder->first_end_ns = closer->end_ns;
     finder->first_start_ns = has_prologue ? first[-1].end_ns : whole ? first->start_ns : INT64_MAX;
     /* A processor computes before it calls, and MPI_Init is where that began. */
@@ -156,7 +171,8 @@ static bool is_slow_enough(const struct gp_period *period, struct gp_beat_span s
 /* Finds the steps that end in the first `limit` beats. */
 static void take_chunk(struct finder *finder, size_t limit)
 {
-    struct gp_beat_span span = {finder->beats.all.items, finder->beats.all.count};
+    struct gp_beat_span span = {finder->beats.all.items, finder->beats.all.count,
+                                lacks_start(&finder->beats) || lacks_end(&finder->beats)};
     if (!fits(&finder->period, span)) {
         struct gp_period period = gp_period_of_updates(span);
         if (!period.basis && finder->basis != GP_STEPS_OPTIMIZER)

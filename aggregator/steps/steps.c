@@ -98,7 +98,7 @@ static void line_up_all(struct gp_steps *steps, const struct gp_run *run, gp_str
     for (size_t i = 0; i < steps->source_count; i++) {
         struct gp_own_steps *own = &steps->by_source[i];
         bool same = own->steps.count == steps->count && own->basis == leader->basis;
-        if (own == leader || (same && run->traced.count == 1 && !run->windowed))
+        if (own == leader || (same && run->traced.count == 1 && !run->windowed && !run->excerpt))
             continue;
         if (!keep_pace(&own->steps, &leader->steps))
             GP_PUSH(strays) = run->sources.items[i].rank;
@@ -208,7 +208,10 @@ void gp_steps_find(struct gp_steps *steps, const struct gp_run *run, gp_strings 
     line_up_all(steps, run, warnings);
     measure(steps);
     const struct gp_source *leader = &run->sources.items[steps->leader];
-    find_warm_up(steps, leader);
+    if (run->excerpt)
+        steps->warm_up = steps->count > 1; /* its start may lie in what was not read */
+    else
+        find_warm_up(steps, leader);
     warn_of_overruled(&steps->by_source[steps->leader], leader, warnings);
     warn_of_cut_steps(steps, &run->windows, warnings);
 }

@@ -58,10 +58,8 @@ static void refit(struct gp_source *source, const struct gp_map *shifts)
             add_shifted(&highs, &probes->highs, *shift_ns);
         }
     }
-    if (lows.count) {
-        free(source->clock.knots.items);
-        source->clock = gp_clock_fit(&lows, &highs, source->start_ns, source->last_ns);
-    }
+    if (lows.count)
+        gp_source_fit_clock(source, &lows, &highs);
     free(lows.items);
     free(highs.items);
 }

@@ -167,6 +167,9 @@ void gp_health_check(struct gp_run *run)
           run->live
               ? "still running"
               : "the recording stops before the process's end; an agent may have left a spool");
+    int64_t now_ns = gp_run_find_latest(run);
+    CHECK(run->live && gp_source_is_silent(s, now_ns), false,
+          "the agent has been silent for seconds, so the latest records are not here yet");
     CHECK(s->handovers && !s->orphaned, false,
           "the agent's drainer died, and another took over; no record was lost");
     CHECK(s->orphaned, true,

@@ -155,6 +155,22 @@ bool gp_run_adopt(const char *path, gp_source_images *sources, const struct gp_r
     return settle(run, true, options, out, err);
 }
 
+bool gp_run_adopt_excerpts(const char *folder, bool live, uint64_t reference, gp_excerpts *excerpts,
+                           const struct gp_run_options *options, struct gp_run **out,
+                           struct gp_error *err)
+{
+    struct gp_run *run = gp_alloc(1, sizeof *run);
+    run->path = gp_text_clean(folder);
+    run->live = live;
+    GP_RESERVE(run->sources, excerpts->count);
+    run->sources.count = excerpts->count;
+#pragma omp parallel for schedule(dynamic)
+    for (size_t i = 0; i < excerpts->count; i++)
+        gp_source_adopt_excerpt(&run->sources.items[i], &excerpts->items[i], folder, reference);
+    gp_handover_join_clocks(run, reference);
+    return settle(run, true, options, out, err);
+}
+
 void gp_run_free(struct gp_run *run)
 {
     if (!run)
@@ -170,6 +186,14 @@ void gp_run_free(struct gp_run *run)
     free(run->windows.items);
     free(run->path);
     free(run);
+}
+
+int64_t gp_run_find_latest(const struct gp_run *run)
+{
+    int64_t last_ns = INT64_MIN;
+    GP_EACH (source, run->sources)
+        last_ns = GP_MAX(last_ns, gp_source_correct(source, source->last_ns));
+    return last_ns;
 }
 
 size_t gp_run_count_hosts(const struct gp_source *const *sources, size_t count)

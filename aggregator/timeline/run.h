@@ -30,8 +30,10 @@ struct gp_run {
     int64_t world_size, attempt;
     size_t hosts;
     bool live, simulated, imported;
+    bool excerpt; /* its beginning was not read, and does not count as traced */
 
-    gp_intervals traced; /* on every source. Records outside it are strays */
+    gp_intervals traced;  /* on every source. Records outside it are strays */
+    int64_t held_back_ns; /* if it is live: how far its newest work lies past that */
     gp_intervals windows;
     bool windowed;
     bool interrupted; /* a source that was to be traced throughout was not */
@@ -47,7 +49,16 @@ GP_NODISCARD bool gp_run_open(const char *folder, const struct gp_run_options *o
 GP_NODISCARD bool gp_run_adopt(const char *path, gp_source_images *sources,
                                const struct gp_run_options *options, struct gp_run **out,
                                struct gp_error *err);
+
+/* Opens the latest stretch of a run on the reference's clock, and takes over the excerpts' frames.
+ */
+GP_NODISCARD bool gp_run_adopt_excerpts(const char *folder, bool live, uint64_t reference,
+                                        gp_excerpts *excerpts, const struct gp_run_options *options,
+                                        struct gp_run **out, struct gp_error *err);
 void gp_run_free(struct gp_run *run); /* accepts NULL */
+
+/* The latest that any source was heard, on the run's clock; INT64_MIN if it has none. */
+int64_t gp_run_find_latest(const struct gp_run *run);
 
 /* How many different hosts these sources are on. NULL entries are passed over. */
 size_t gp_run_count_hosts(const struct gp_source *const *sources, size_t count);

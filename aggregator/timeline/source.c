@@ -1,6 +1,9 @@
 #include "aggregator/timeline/source.h"
 
 #include "aggregator/timeline/dictionary.h"
+#include "proto/clock.h"
+
+#define SILENCE_NS (3 * GP_SECOND) /* agents send a status every second */
 
 enum {
     LEAST_UNPACKED_MIB = 4,
@@ -12,6 +15,7 @@ struct loading {
     uint64_t reference;
     int64_t probed_ns;
     size_t unpacked_bytes;
+    uint64_t reported; /* the records that were stored before the last status */
 };
 
 static bool is_sane(int64_t value)
@@ -95,7 +99,9 @@ static void add_status(struct loading *loading, const Gp__Status *status)
     source->overwritten = status->state == GP__STATUS__STATE__OVERWRITTEN;
     source->produced = GP_MIN(status->produced, GP_SANE_LIMIT);
     source->dropped = GP_MIN(status->dropped, GP_SANE_LIMIT);
-    gp_whereabouts_update(&source->whereabouts, status);
+    loading->reported = source->stored;
+    if (!source->digest)
+        gp_whereabouts_update(&source->whereabouts, status);
     for (size_t i = 0; i < status->n_wall; i++)
         if (is_sane(status->wall[i]->raw_ns) && is_sane(status->wall[i]->ahead_ns))
             gp_wall_map_add(&source->wall, status->wall[i]->raw_ns, status->wall[i]->ahead_ns);
@@ -199,14 +205,36 @@ static void add_frames(struct loading *loading)
     free(frames.items);
 }
 
+static void take_digest(struct loading *loading)
+{
+    struct gp_source *source = loading->source;
+    const struct gp_digest *digest = source->digest;
+    source->stored = digest->stored;
+    loading->reported = digest->stored - digest->unreported;
+    source->whereabouts = digest->whereabouts;
+    source->damaged_bytes += digest->damaged_bytes;
+    source->first_damage = digest->first_damage;
+}
+
+void gp_source_fit_clock(struct gp_source *source, const gp_offsets *lows, const gp_offsets *highs)
+{
+    int64_t first_ns = source->whole_from_ns ? source->whole_from_ns : source->start_ns;
+    free(source->clock.knots.items);
+    source->clock = gp_clock_fit(lows, highs, first_ns, source->last_ns);
+}
+
 static void read_file(struct gp_source *source, uint64_t *reference)
 {
     struct loading loading = {.source = source, .reference = *reference};
     source->rank = source->world_size = -1;
     add_frames(&loading);
     *reference = loading.reference;
+    if (source->digest)
+        take_digest(&loading);
 
     /* Batches after the last status are not in its totals. */
+    if (!source->ended)
+        source->produced += source->stored - loading.reported;
     source->produced = GP_MAX(source->produced, source->stored + source->dropped);
     if (source->handovers) {
         source->orphaned = source->produced - source->stored - source->dropped;
@@ -216,8 +244,7 @@ static void read_file(struct gp_source *source, uint64_t *reference)
     if (!source->probes.count || first->reference != *reference)
         return;
     if (!source->clock.measured)
-        source->clock =
-            gp_clock_fit(&first->lows, &first->highs, source->start_ns, source->last_ns);
+        gp_source_fit_clock(source, &first->lows, &first->highs);
     if (source->probes.count == 1)
         free_probes(source);
 }
@@ -232,14 +259,28 @@ bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id, u
     return true;
 }
 
+static void take_over(struct gp_source *source, struct gp_source_image *image, uint64_t reference)
+{
+    source->id = image->id;
+    source->file = (struct gp_mapping){image->frames.items, image->frames.count};
+    source->in_memory = true;
+    image->frames = (gp_bytes){0};
+    read_file(source, &reference);
+}
+
 void gp_source_adopt(struct gp_source *source, struct gp_source_image *image, const char *path)
 {
-    *source = (struct gp_source){image->id,
-                                 gp_format("%s", path),
-                                 {image->frames.items, image->frames.count},
-                                 .in_memory = true};
-    image->frames = (gp_bytes){0};
-    read_file(source, &(uint64_t){0});
+    *source = (struct gp_source){.path = gp_format("%s", path)};
+    take_over(source, image, 0);
+}
+
+void gp_source_adopt_excerpt(struct gp_source *source, struct gp_excerpt *excerpt,
+                             const char *folder, uint64_t reference)
+{
+    *source = (struct gp_source){.path = gp_folder_source_path(folder, excerpt->image.id),
+                                 .whole_from_ns = excerpt->whole_from_ns,
+                                 .digest = excerpt->digest};
+    take_over(source, &excerpt->image, reference);
 }
 
 void gp_source_free(struct gp_source *source)
@@ -256,8 +297,14 @@ void gp_source_free(struct gp_source *source)
     free(source->batches.items);
     free(source->range_batches.items);
     gp_map_clear(&source->tallies);
-    gp_whereabouts_free(&source->whereabouts);
+    if (!source->digest)
+        gp_whereabouts_free(&source->whereabouts);
     free(source->path);
+}
+
+bool gp_source_is_silent(const struct gp_source *source, int64_t now_ns)
+{
+    return !source->ended && now_ns - gp_source_correct(source, source->last_ns) > SILENCE_NS;
 }
 
 bool gp_source_is_complete(const struct gp_source *source)

@@ -60,11 +60,29 @@ struct gp_probes {
 
 typedef GP_ARRAY(struct gp_frame) gp_frames;
 
+/* What only the whole of a source's file tells. */
+struct gp_digest {
+    uint64_t stored;
+    uint64_t unreported; /* the part of `stored` that came after the last status */
+    size_t damaged_bytes, first_damage;
+    struct gp_whereabouts whereabouts;
+};
+
+/* Some of the frames of a source's file. */
+struct gp_excerpt {
+    struct gp_source_image image;
+    int64_t whole_from_ns; /* it has every record that ended after this raw time; 0 for all */
+    const struct gp_digest *digest; /* must outlive the source, unchanged */
+};
+typedef GP_ARRAY(struct gp_excerpt) gp_excerpts;
+
 struct gp_source {
     uint64_t id;
     char *path;
     struct gp_mapping file;
-    bool in_memory; /* `file` is allocated, not mapped */
+    bool in_memory;        /* `file` is allocated, not mapped */
+    int64_t whole_from_ns; /* these two are an excerpt's */
+    const struct gp_digest *digest;
 
     bool identified, simulated, windowed, imported;
     char *host, *command, *label;
@@ -113,6 +131,8 @@ GP_NODISCARD bool gp_source_load(struct gp_source *source, const char *folder, u
 
 /* Takes over the image's frames. */
 void gp_source_adopt(struct gp_source *source, struct gp_source_image *image, const char *path);
+void gp_source_adopt_excerpt(struct gp_source *source, struct gp_excerpt *excerpt,
+                             const char *folder, uint64_t reference);
 void gp_source_free(struct gp_source *source);
 
 /* Each of these gives NULL for an id that is not defined. */
@@ -120,6 +140,9 @@ const char *gp_source_borrow_name(const struct gp_source *source, int64_t id);
 const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *source, int64_t id);
 const struct gp_membership *gp_source_borrow_membership(const struct gp_source *source, int64_t id);
 const struct gp_device *gp_source_borrow_device(const struct gp_source *source, uint32_t index);
+
+/* Replaces its clock. The error bound holds for the time in which it has records. */
+void gp_source_fit_clock(struct gp_source *source, const gp_offsets *lows, const gp_offsets *highs);
 
 /* How much memory one use may take for this source. Real data comes nowhere near the ratio, but a
  * frame that is made to can decompress to 25,000 times its size. */
@@ -133,6 +156,9 @@ static inline int64_t gp_source_correct(const struct gp_source *source, int64_t 
 {
     return raw_ns - gp_clock_fit_offset(&source->clock, raw_ns);
 }
+
+/* It has not ended, and by this time on the run's clock its agent should have been heard again. */
+bool gp_source_is_silent(const struct gp_source *source, int64_t now_ns);
 
 /* It exited, and all that it sent is here. */
 bool gp_source_is_complete(const struct gp_source *source);

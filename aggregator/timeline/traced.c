@@ -2,6 +2,10 @@
 
 #include "aggregator/timeline/cursor.h"
 #include "proto/batch.h"
+#include "proto/clock.h"
+
+/* Work that ended this long before its agent was last heard would have been sent. */
+#define DELIVERY_NS GP_SECOND
 
 static struct gp_interval on_run_clock(const struct gp_source *source, struct gp_interval raw)
 {
@@ -101,9 +105,7 @@ static void add_wall_steps(const struct gp_source *source, gp_intervals *holes)
  * may have made a hole in it. */
 static void list_windows(struct gp_run *run, const gp_intervals *open)
 {
-    int64_t last_ns = INT64_MIN;
-    GP_EACH (source, run->sources)
-        last_ns = GP_MAX(last_ns, gp_source_correct(source, source->last_ns));
+    int64_t last_ns = gp_run_find_latest(run);
     GP_EACH (window, *open) {
         size_t first = gp_intervals_seek(&run->traced, window->start_ns),
                past = window->end_ns == INT64_MAX ? run->traced.count
@@ -114,6 +116,54 @@ static void list_windows(struct gp_run *run, const gp_intervals *open)
                 (struct gp_interval){run->traced.items[first].start_ns,
                                      GP_MIN(run->traced.items[past - 1].end_ns, last_ns)});
     }
+}
+
+int64_t gp_traced_newest(const struct gp_source *source)
+{
+    enum gp_frame_kind kind = source->has_gpu_work ? GP_FRAME_WORK : GP_FRAME_CALLS;
+    int64_t newest_ns = 0;
+    GP_EACH (frame, source->batches) {
+        int64_t start_ns = frame->latest_ns, end_ns = start_ns;
+        if (frame->kind == kind && end_ns > 0 && end_ns < GP_SANE_LIMIT &&
+            (kind != GP_FRAME_WORK ||
+             gp_wall_map_convert(&source->wall, frame->sealed_ns, &start_ns, &end_ns)))
+            newest_ns = GP_MAX(newest_ns, GP_MIN(end_ns, frame->sealed_ns));
+    }
+    return newest_ns > 0 ? gp_source_correct(source, newest_ns) : INT64_MIN;
+}
+
+/* The ranks of a growing run send at different moments, so its last moments are on only some. One
+ * that has nothing to tell, or whose agent is silent, is not waited for. */
+static void add_undelivered(struct gp_run *run, gp_intervals *holes)
+{
+    int64_t now_ns = gp_run_find_latest(run), front_ns = INT64_MIN, cut_ns = INT64_MAX;
+    GP_EACH (source, run->sources) {
+        int64_t own_ns = gp_traced_newest(source);
+        front_ns = GP_MAX(front_ns, own_ns);
+    }
+    GP_EACH (source, run->sources) {
+        int64_t own_ns = gp_traced_newest(source);
+        int64_t heard_ns = GP_MIN(front_ns, gp_source_correct(source, source->last_ns));
+        if (own_ns == INT64_MIN || own_ns < heard_ns - DELIVERY_NS || source->ended ||
+            gp_source_is_silent(source, now_ns))
+            continue;
+        /* A step that seems to end with a GPU's newest work may have more to come. */
+        cut_ns = GP_MIN(cut_ns, source->has_gpu_work ? own_ns - 1 : own_ns + 1);
+    }
+    if (cut_ns == INT64_MAX)
+        return;
+    GP_PUSH(*holes) = (struct gp_interval){cut_ns, INT64_MAX};
+    run->held_back_ns = GP_MAX(0, front_ns - cut_ns);
+}
+
+static void add_unread(struct gp_run *run, gp_intervals *holes)
+{
+    GP_EACH (source, run->sources)
+        if (source->whole_from_ns) {
+            run->excerpt = true;
+            GP_PUSH(*holes) =
+                (struct gp_interval){INT64_MIN, gp_source_correct(source, source->whole_from_ns)};
+        }
 }
 
 void gp_traced_find(struct gp_run *run)
@@ -133,6 +183,10 @@ void gp_traced_find(struct gp_run *run)
         gp_intervals_unite(&open);
         gp_intervals_unite(&holes);
     }
+    if (run->live)
+        add_undelivered(run, &holes);
+    add_unread(run, &holes);
+    gp_intervals_unite(&holes);
     GP_EACH (window, open)
         if (run->windowed)
             GP_PUSH(run->traced) = *window;

@@ -54,6 +54,8 @@ class Job:
         run("ip", "link", "set", "lo", "up")
         self.wire = Wire(Random(plan.seed)) if plan.route == "remote" else None
         self.address = f"{FAR if self.wire else '127.0.0.1'}:7700"
+        if "drainer crashes" in (*plan.faults, plan.lasting):  # else ASan reports our signal
+            os.environ["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":handle_segv=0"
         os.environ.update(
             OMPI_ALLOW_RUN_AS_ROOT="1",
             OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1",

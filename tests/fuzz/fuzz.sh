@@ -1,10 +1,10 @@
 #!/usr/bin/env bash
 # Builds one fuzz target with libFuzzer, and runs it: fuzz.sh batch|run|ring [SECONDS]
-# Its corpus, and any input that fails, are kept in build-fuzz/TARGET.
+# Its corpus, and any input that fails, are kept in build/fuzz/TARGET.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 target=${1:?name a target: batch, run or ring}
-build=build-fuzz
+build=build/fuzz
 
 cmake -S . -B "$build" -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS_RELWITHDEBINFO='-O1 -g' \
     -DGPUPROF_CUDA=OFF -DGPUPROF_TESTS=ON -DGPUPROF_SANITIZE=ON -DGPUPROF_FUZZ=ON --log-level=WARNING

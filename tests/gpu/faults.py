@@ -5,6 +5,7 @@ Prints a line for each check, and exits 1 if any failed. OUT/NAME has the job's 
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -48,9 +49,12 @@ class Trial:
         delay = self.await_line("Stalled", 12)
         lines = [line for line in self.log.read_text().splitlines() if "Stalled" in line]
         yield len(lines) == 1 and delay < 10, f"the log has {lines} after {delay:.1f} s"
-        stuck = self.package.report(self.run)["stuck"]
-        found = [{key: row[key] for key in expected} for row in stuck]
-        yield found == [expected], f"stuck in {found}"
+        for command in "report", "top":
+            stuck = json.loads(machine.call(self.package.gpuprof, command, self.run, "--json"))
+            found = [{key: row[key] for key in expected} for row in stuck["stuck"] or []]
+            yield found == [expected], f"{command}: stuck in {found}"
+        screen = machine.call(self.package.gpuprof, "top", self.run, "--once")
+        self.log.with_name("top.txt").write_text(screen)
 
 
 def hang(trial):

@@ -14,9 +14,9 @@ needs_seam = pytest.mark.skipif(
 )
 
 
-def replayer(tapes, seconds=1):
-    """The work begins once the ranks are likely to have started."""
-    start_ns = time.time_ns() + seconds * 10**9
+def replayer(tapes, together=True):
+    """The work begins once the ranks are likely to have started, or on each as soon as it has."""
+    start_ns = time.time_ns() + 10**9 if together else 0
     return [sys.executable, ROOT / "tests/seam/replay.py", BUILD / "tests", tapes, start_ns]
 
 

@@ -221,12 +221,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("libraries", type=Path)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("start_ns", type=int)
+    parser.add_argument("start_ns", type=int, help="0 for now")
     parser.add_argument("--version", type=int, default=5, help="of NCCL's plugin interface")
     parser.add_argument("--taken", action="store_true", help="another profiler holds CUPTI")
     options = parser.parse_args()
     tapes = {path.name.split(".")[0]: read(path) for path in options.folder.glob("*.jsonl*")}
-    player = Player(options, options.start_ns - first_time(tapes.values()))
+    player = Player(options, (options.start_ns or time.time_ns()) - first_time(tapes.values()))
     for line in [*tapes[os.environ.get("OMPI_COMM_WORLD_RANK", "0")], {"wait": 0}]:
         if "thread" in line:
             player.threads[line["thread"]].submit(player.play, line).result()

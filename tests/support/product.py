@@ -55,6 +55,13 @@ def within_mib(mib):
     return [] if SANITIZED else ["prlimit", f"--data={mib << 20}"]
 
 
+def own_process(name, folder):
+    """The one whose name is this, and whose command line has the test's folder."""
+    named, own = (run("pgrep", *how).stdout.split() for how in (("-x", name), ("-f", folder)))
+    (pid,) = set(named) & set(own)
+    return int(pid)
+
+
 def profile(folder, ranks, *command, **options):
     return run(*MPIRUN, "-np", ranks, AGENT, "-o", folder, *command, **options)
 

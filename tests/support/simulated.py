@@ -63,7 +63,7 @@ class Rank:
     def __init__(self, rank, world):
         self.rank, self.world, self.host = rank, world, "simulated-host"
         self.offset_ns = self.ppm = self.last_ms = self.correlation = self.dropped = 0
-        self.processors, self.gpu, self.label = world, None, ""
+        self.processors, self.gpu, self.label, self.start_ms = world, None, "", 0
         self.names, self.shapes, self.communicators = {}, {}, {}
         self.work, self.calls, self.sequences = [], [], Counter()
         self.pid, self.work_per_step, self.windowed, self.sized = 100 + rank, 0, False, True
@@ -161,7 +161,7 @@ class Rank:
 
     def definitions(self):
         identity = {1: self.host, 2: self.pid, 3: self.rank, 4: self.world}
-        identity |= {6: self.raw(0), 9: True, 10: self.processors}
+        identity |= {6: self.raw(self.start_ms), 9: True, 10: self.processors}
         identity |= {8: self.label, 11: self.work_per_step, 12: self.windowed}
         shapes = [
             {1: number, 2: kind, 3: name, 4: device, 5: stream, 8: link}
