@@ -28,7 +28,7 @@ class Trial:
     @contextmanager
     def job(self, *arguments):
         agent = [self.package.agent, "-o", self.run, self.program, *arguments]
-        words = machine.limited(60, *machine.MPIRUN, "-np", 4, *machine.OWN_HOST, *agent)
+        words = machine.limited(90, *machine.MPIRUN, "-np", 4, *machine.OWN_HOST, *agent)
         with tempfile.TemporaryDirectory() as own, self.log.open("w") as log:
             settings = {"OMPI_MCA_orte_tmpdir_base": own, "OMPI_MCA_mpi_yield_when_idle": "1"}
             files = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
@@ -40,13 +40,15 @@ class Trial:
 
     def await_line(self, phrase, seconds):
         began = time.monotonic()
-        while phrase not in self.log.read_text() and time.monotonic() - began < seconds:
+        while phrase not in self.log.read_text():
+            if time.monotonic() - began > seconds:
+                raise RuntimeError(f"the log has no {phrase!r} after {seconds} s")
             time.sleep(0.05)
         return time.monotonic() - began
 
     def stall(self, **expected):
-        self.await_line("fault", 40)
-        delay = self.await_line("Stalled", 12)
+        self.await_line("rank 2 goes wrong", 45)  # a dozen processes take 15 s to start CUDA
+        delay = self.await_line("gpuprof: Stalled", 12)
         lines = [line for line in self.log.read_text().splitlines() if "Stalled" in line]
         yield len(lines) == 1 and delay < 10, f"the log has {lines} after {delay:.1f} s"
         for command in "report", "top":

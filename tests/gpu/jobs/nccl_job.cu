@@ -327,7 +327,7 @@ static void lead_up(const lane &l)
     exchange(l, KIB, l.rank ^ 1);
     CHECK(cudaStreamSynchronize(l.stream));
     if (l.rank == 2) {
-        printf("fault\n");
+        printf("rank 2 goes wrong\n");
         fflush(stdout);
     }
 }
