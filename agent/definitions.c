@@ -7,6 +7,7 @@ enum {
     FRAME_WORTH_BYTES = 128 << 10,
     MAX_REMEMBERED_SHAPES = 1 << 16, /* dynamic shapes must not grow the agent without bound */
     MAX_LANE_TOTAL_BYTES = 1 << 30,  /* definitions are never dropped, so they need an end */
+    MAX_NEW_GPUS = 64,
     MAX_NOTICES = 256,
     MAX_NOTICE_BYTES = 1024,
 };
@@ -14,6 +15,7 @@ enum {
 void gp_definitions_free(struct gp_definitions *definitions)
 {
     free(definitions->packed.items);
+    free(definitions->gpus.items);
     gp_strings_free(&definitions->notices);
     gp_settings_free(&definitions->settings);
     gp_map_clear(&definitions->shapes);
@@ -23,7 +25,7 @@ void gp_definitions_identify(struct gp_definitions *definitions, Gp__Identity *i
                              const gp_strings *notices)
 {
     gp_define_identity(&definitions->packed, identity);
-    gp_settings_add_own(&definitions->settings, &definitions->packed);
+    gp_settings_add(&definitions->settings, &definitions->packed, "gpuprof version", GP_VERSION);
     GP_EACH (notice, *notices)
         GP_DEFINE(&definitions->packed, notices, gp_wire_text(*notice));
 }
@@ -45,6 +47,8 @@ static void add_device(struct gp_definitions *definitions, uint32_t index,
     device.uuid = FIELD_TEXT(given->uuid);
     device.pci_address = FIELD_TEXT(given->pci_address);
     GP_DEFINE(&definitions->packed, devices, &device);
+    if (definitions->gpus.count < MAX_NEW_GPUS)
+        GP_PUSH(definitions->gpus) = (struct gp_new_gpu){index, *given};
 }
 
 static void add_communicator(struct gp_definitions *definitions, uint32_t id,

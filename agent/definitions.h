@@ -7,10 +7,16 @@
 #include "proto/gpuprof.pb-c.h"
 #include "proto/map.h"
 
+struct gp_new_gpu {
+    uint32_t index;
+    struct gp_ring_device device;
+};
+
 /* All zeroes to begin with. */
 struct gp_definitions {
-    gp_bytes packed;    /* a Definitions message; the caller empties it */
-    gp_strings notices; /* copies of the tracer's, to show the user; likewise */
+    gp_bytes packed;                  /* a Definitions message; the caller empties it */
+    gp_strings notices;               /* copies of the tracer's, to show the user; likewise */
+    GP_ARRAY(struct gp_new_gpu) gpus; /* likewise, to be sampled */
     struct gp_settings settings;
     struct gp_map shapes;
     uint32_t last_shape;

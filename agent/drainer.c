@@ -233,12 +233,15 @@ void gp_drainer_run(const struct gp_drainer_settings *settings)
     gp_sender_init(&drainer.sender, drainer.context, settings->agent, settings->expected_agents);
     drainer.spool.limit_bytes = settings->spool_limit_bytes;
     drainer.spool.folder = name_spool(settings, settings->handovers);
+    struct gp_sampler_settings sampling = settings->sampling;
+    sampling.without_nvml = settings->handovers > 1; /* it may be what killed the others */
     drainer.guests = (struct gp_guests){
         .listener = settings->listener,
         .job = &settings->job,
         .sender = &drainer.sender,
         .spool = &drainer.spool,
         .vault = &settings->vault,
+        .sampler = gp_sampler_start(&sampling),
         .notices = &drainer.notices,
         .schedule = settings->job.schedule,
     };

@@ -33,6 +33,7 @@ struct gp_drainer_settings {
     uint64_t agent;     /* the same for each of an agent's drainers */
     uint32_t handovers; /* how many of them have died */
     struct gp_job job;
+    struct gp_sampler_settings sampling;
     uint32_t expected_agents;
     const char *spool_parent;
     size_t spool_limit_bytes;

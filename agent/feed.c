@@ -32,6 +32,8 @@ struct gp_feed {
     GP_ARRAY(struct gp_ring_work) work;
     GP_ARRAY(struct gp_call) calls;
     GP_ARRAY(struct gp_range) ranges;
+    GP_ARRAY(struct gp_memory) memory;
+    gp_bytes readings; /* a Readings message */
     bool windowed;
     struct gp_ledger *ledger, own_ledger;
     struct gp_tallies tallies;
@@ -113,6 +115,8 @@ void gp_feed_free(struct gp_feed *feed)
     free(feed->work.items);
     free(feed->calls.items);
     free(feed->ranges.items);
+    free(feed->memory.items);
+    free(feed->readings.items);
     gp_tallies_free(&feed->tallies);
     gp_standings_free(&feed->standings);
     free(feed->samples.items);
@@ -131,7 +135,7 @@ static bool seal_message(struct gp_feed *feed, enum gp_frame_kind kind, const gp
     struct gp_frame frame = next_frame(feed, kind);
     gp_bytes bytes = {0};
     gp_frame_write(&bytes, &frame, packed);
-    bool added = gp_outbox_add(feed->outbox, &bytes, true);
+    bool added = gp_outbox_add(feed->outbox, &bytes, kind != GP_FRAME_READINGS);
     free(bytes.items);
     return added;
 }
@@ -207,6 +211,13 @@ static void seal_ranges(struct gp_feed *feed)
     feed->ranges.count = 0;
 }
 
+static void seal_memory(struct gp_feed *feed)
+{
+    if (feed->memory.count)
+        seal_batch(feed, GP_FRAME_MEMORY, feed->memory.items, feed->memory.count);
+    feed->memory.count = 0;
+}
+
 static void seal_totals(struct gp_feed *feed, Gp__Status__State state)
 {
     uint64_t overflowed = gp_intake_count_dropped(&feed->intake);
@@ -225,6 +236,9 @@ static void seal_totals(struct gp_feed *feed, Gp__Status__State state)
 
 static void seal_status(struct gp_feed *feed, Gp__Status__State state)
 {
+    if (feed->readings.count)
+        seal_message(feed, GP_FRAME_READINGS, &feed->readings);
+    feed->readings.count = 0;
     while (gp_tallies_pack(&feed->tallies, &feed->samples))
         seal_totals(feed, GP__STATUS__STATE__RUNNING);
     seal_totals(feed, state);
@@ -256,6 +270,21 @@ static void tally(struct gp_feed *feed, const struct gp_call *call)
                                               "whole run leave out the later ones");
 }
 
+/* It lies just past the end of feed->work. */
+static void take_work(struct gp_feed *feed, const struct gp_ring_work *work)
+{
+    if (work->shape.kind == GP_RING_MEMORY) {
+        GP_PUSH(feed->memory) = (struct gp_memory){work->start_ns, work->end_ns, work->correlation,
+                                                   work->shape.device, .bytes = work->bytes};
+        if (feed->memory.count == GP_FRAME_MAX_RECORDS)
+            seal_memory(feed);
+        return;
+    }
+    gp_standings_add_work(&feed->standings, work);
+    if (++feed->work.count == GP_FRAME_MAX_RECORDS)
+        seal_work(feed);
+}
+
 static void empty_lanes(struct gp_feed *feed)
 {
     inspect(feed);
@@ -275,17 +304,15 @@ static void empty_lanes(struct gp_feed *feed)
     EACH_POPPED (feed->ranges.items[feed->ranges.count], &feed->intake, GP_LANE_RANGES)
         if (++feed->ranges.count == GP_FRAME_MAX_RECORDS)
             seal_ranges(feed);
-    EACH_POPPED (feed->work.items[feed->work.count], &feed->intake, GP_LANE_WORK) {
-        gp_standings_add_work(&feed->standings, &feed->work.items[feed->work.count]);
-        if (++feed->work.count == GP_FRAME_MAX_RECORDS)
-            seal_work(feed);
-    }
+    EACH_POPPED (feed->work.items[feed->work.count], &feed->intake, GP_LANE_WORK)
+        take_work(feed, &feed->work.items[feed->work.count]);
 }
 
 static void seal_all(struct gp_feed *feed)
 {
     seal_calls(feed);
     seal_ranges(feed);
+    seal_memory(feed);
     seal_work(feed);
     seal_definitions(feed);
 }
@@ -351,6 +378,25 @@ void gp_feed_add_clock_sample(struct gp_feed *feed, const struct gp_clock_sample
     status.n_clock = 1;
     status.clock = (Gp__ClockSample *[]){&sample};
     gp_message_append(&feed->samples, &status.base);
+}
+
+void gp_feed_add_sample(struct gp_feed *feed, const struct gp_sample *sample)
+{
+    struct gp_reading reading = sample->reading;
+    reading.start_ns += feed->shift_ns;
+    reading.end_ns += feed->shift_ns;
+    if (sample->setting)
+        gp_settings_add(&feed->definitions.settings, &feed->definitions.packed, sample->setting,
+                        sample->value);
+    else
+        gp_reading_pack(&reading, &feed->readings);
+}
+
+void gp_feed_pass_on_gpus(struct gp_feed *feed, struct gp_sampler *sampler, pid_t pid)
+{
+    GP_EACH (gpu, feed->definitions.gpus)
+        gp_sampler_watch_gpu(sampler, pid, gpu->index, &gpu->device);
+    feed->definitions.gpus.count = 0;
 }
 
 bool gp_feed_take_suspicion(struct gp_feed *feed)

@@ -7,6 +7,7 @@
 #include "agent/intake.h"
 #include "agent/outbox.h"
 #include "agent/samples.h"
+#include "agent/sensors/sampler.h"
 #include "agent/windows.h"
 
 /* What all of an agent's sources say about themselves. */
@@ -53,6 +54,10 @@ bool gp_feed_is_closed(const struct gp_feed *feed);
 
 void gp_feed_add_wall_sample(struct gp_feed *feed, const struct gp_wall_sample *sample);
 void gp_feed_add_clock_sample(struct gp_feed *feed, const struct gp_clock_sample *sample);
+void gp_feed_add_sample(struct gp_feed *feed, const struct gp_sample *sample);
+
+/* Tells the sampler of the GPUs that the process has begun to use. */
+void gp_feed_pass_on_gpus(struct gp_feed *feed, struct gp_sampler *sampler, pid_t pid);
 
 /* Whether the process has seemed stalled since the last call. */
 bool gp_feed_take_suspicion(struct gp_feed *feed);

@@ -70,6 +70,7 @@ static void welcome(struct gp_guests *guests, struct gp_guest *guest, int ring, 
         gp_feed_keep_ledger(guest->feed, guest->ledger);
     guest->outbox = outbox;
     gp_sender_add(guests->sender, outbox);
+    gp_sampler_watch(guests->sampler, guest->pid);
     share_wall_samples(guests, true);
     if (guests->latest_clock.reference)
         gp_feed_add_clock_sample(guest->feed, &guests->latest_clock);
@@ -124,6 +125,7 @@ static void drain(struct gp_guests *guests, struct gp_guest *guest, bool program
 {
     if (!guest->ended_ns && has_ended(guest, program_ended)) {
         guest->ended_ns = gp_clock_now();
+        gp_sampler_forget(guests->sampler, guest->pid);
         guests->sample_wanted = true;
         share_wall_samples(guests, true);
     }
@@ -137,6 +139,8 @@ static void drain(struct gp_guests *guests, struct gp_guest *guest, bool program
     else
         gp_feed_drain(guest->feed);
 
+    if (!guest->ended_ns)
+        gp_feed_pass_on_gpus(guest->feed, guests->sampler, guest->pid);
     if (gp_feed_take_suspicion(guest->feed))
         gp_sender_suspect_stall(guests->sender);
     gp_strings notices = gp_feed_take_notices(guest->feed);
@@ -163,9 +167,22 @@ static void see_off(struct gp_guests *guests, struct gp_guest *guest)
     *guest = guests->all.items[--guests->all.count];
 }
 
+static void hand_out_samples(struct gp_guests *guests)
+{
+    gp_samples samples = gp_sampler_take(guests->sampler);
+    GP_EACH (sample, samples) {
+        GP_EACH (guest, guests->all)
+            if (guest->feed && guest->pid == sample->pid)
+                gp_feed_add_sample(guest->feed, sample);
+        free(sample->value);
+    }
+    free(samples.items);
+}
+
 void gp_guests_serve(struct gp_guests *guests, bool program_ended)
 {
     admit(guests);
+    hand_out_samples(guests);
     share_wall_samples(guests, false);
     for (size_t i = guests->all.count; i-- > 0;) {
         struct gp_guest *guest = &guests->all.items[i];

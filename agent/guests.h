@@ -15,13 +15,14 @@ struct gp_guest {
     int64_t ended_ns;         /* 0 while it runs */
 };
 
-/* The caller sets the first seven. */
+/* The caller sets the first eight. */
 struct gp_guests {
     int listener;
     const struct gp_job *job;
     struct gp_sender *sender;
     struct gp_spool *spool;
     const struct gp_vault *vault; /* may be NULL */
+    struct gp_sampler *sampler;   /* likewise */
     gp_strings *notices;          /* gains what the user should be told */
     struct gp_schedule schedule;  /* the caller keeps its origin up to date */
 

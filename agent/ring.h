@@ -27,7 +27,7 @@
 
 #define GP_RING_TRACER "libgpuprof-tracer.so"
 
-#define GP_RING_MAGIC UINT64_C(0x3430676e69727067) /* changes with the layout */
+#define GP_RING_MAGIC UINT64_C(0x3530676e69727067) /* changes with the layout */
 
 enum {
     GP_RING_DEFINITION_LANE_BYTES = 4 << 20,
@@ -85,6 +85,9 @@ struct gp_ring {
     struct gp_lane lanes[GP_LANE_COUNT];
     unsigned char data[];
 };
+
+/* With this as its shape's kind, it is a gp_memory, whose own kind is in `correlation`. */
+#define GP_RING_MEMORY 1000
 
 struct gp_ring_work {
     int64_t start_ns, end_ns, bytes, correlation, launch_ns;

@@ -40,9 +40,10 @@ static void store(struct gp_settings *settings, gp_bytes *packed, const char *na
     *(struct setting *)gp_map_get(&settings->by_name, name, strlen(name) + 1, sizeof now) = now;
 }
 
-void gp_settings_add_own(struct gp_settings *settings, gp_bytes *packed)
+void gp_settings_add(struct gp_settings *settings, gp_bytes *packed, const char *name,
+                     const char *value)
 {
-    store(settings, packed, "gpuprof version", GP_VERSION, 0);
+    store(settings, packed, name, value, 0);
 }
 
 void gp_settings_add_version(struct gp_settings *settings, gp_bytes *packed, uint32_t component,

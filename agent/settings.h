@@ -15,7 +15,8 @@ struct gp_settings {
 void gp_settings_free(struct gp_settings *settings);
 
 /* These append to a Definitions message. */
-void gp_settings_add_own(struct gp_settings *settings, gp_bytes *packed);
+void gp_settings_add(struct gp_settings *settings, gp_bytes *packed, const char *name,
+                     const char *value);
 void gp_settings_add_variables(struct gp_settings *settings, gp_bytes *packed, const char *snapshot,
                                size_t size);
 void gp_settings_add_version(struct gp_settings *settings, gp_bytes *packed, uint32_t component,

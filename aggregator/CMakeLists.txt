@@ -7,7 +7,7 @@ add_library(gp_aggregator STATIC
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
     timeline/members.c timeline/run.c timeline/source.c timeline/wall_map.c
     timeline/attempts.c timeline/demangle.c timeline/handover.c timeline/standing.c
-    timeline/world.c
+    timeline/levels.c timeline/readings.c timeline/world.c
     timeline/labels.c timeline/scopes.c timeline/traced.c timeline/words.c
     steps/beats.c steps/cover.c steps/marked.c steps/own.c steps/period.c steps/rhythm.c
     steps/steps.c steps/updates.c
@@ -20,14 +20,20 @@ add_library(gp_aggregator STATIC
     analysis/findings/coverage.c analysis/findings/diagnosis.c analysis/findings/idle.c
     analysis/findings/opening.c analysis/findings/transfer.c analysis/findings/waiting.c
     analysis/cleared.c analysis/stalls.c analysis/findings/stalls.c
+    analysis/machine/alerts.c analysis/machine/memory.c analysis/machine/reasons.c
+    analysis/machine/sensors.c analysis/machine/survey.c analysis/findings/machine.c
     analysis/replay/replay.c analysis/replay/track.c
     analysis/scene/lane.c analysis/scene/scene.c analysis/scene/strips.c
     live/follower.c live/tail.c live/trend.c live/view.c
+    roofline/effort.c roofline/figures.c roofline/gather.c roofline/ncu.c roofline/roofline.c
+    roofline/sheet.c roofline/weights.c
     study/compare.c study/entries.c study/estimate.c study/movers.c study/scaling.c study/study.c
-    study/verdicts.c)
+    study/machines.c study/verdicts.c)
 target_link_libraries(gp_aggregator
     PUBLIC gp_proto
-    PRIVATE PkgConfig::YAJL ZLIB::ZLIB Threads::Threads supc++) # the last for its demangler
+    PRIVATE PkgConfig::YAJL ZLIB::ZLIB Threads::Threads ${CSV_LIBRARY}
+    supc++) # the last for its demangler
+target_include_directories(gp_aggregator SYSTEM PRIVATE ${CSV_INCLUDE_DIR})
 if(OpenMP_C_FOUND)
     target_link_libraries(gp_aggregator PRIVATE OpenMP::OpenMP_C)
 else()
@@ -39,7 +45,7 @@ add_subdirectory(output)
 add_executable(gpuprof
     cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/open.c cli/report.c
     cli/selection.c cli/study.c cli/watch.c cli/whatif.c
-    cli/metrics.c cli/terminal.c cli/top.c)
+    cli/metrics.c cli/roofline.c cli/terminal.c cli/top.c)
 target_link_libraries(gpuprof PRIVATE gp_output PkgConfig::MICROHTTPD PkgConfig::NCURSES)
 set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 install(TARGETS gpuprof RUNTIME DESTINATION bin)

@@ -6,7 +6,7 @@ set -euo pipefail
 packages=(
     build-essential cmake pkg-config openmpi-bin libopenmpi-dev libzmq3-dev libsodium-dev
     libprotobuf-c-dev protobuf-c-compiler libzstd-dev zlib1g-dev libyajl-dev libsqlite3-dev
-    libncurses-dev libmicrohttpd-dev uthash-dev "$@"
+    libncurses-dev libmicrohttpd-dev libcsv-dev uthash-dev "$@"
 )
 
 if ! command -v apt-get >/dev/null; then

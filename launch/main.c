@@ -11,6 +11,7 @@
 #include "launch/program.h"
 #include "launch/rendezvous.h"
 #include "launch/wrapper.h"
+#include "proto/hash.h"
 #include "proto/options.h"
 #include "proto/port.h"
 #include "proto/secrets.h"
@@ -23,7 +24,7 @@ enum {
 struct options {
     struct gp_rendezvous rendezvous;
     const char *label, *spool_dir;
-    int64_t spool_mib, ring_mib, work_per_step;
+    int64_t spool_mib, ring_mib, work_per_step, sample_ns;
     struct gp_schedule schedule;
     bool no_summary;
     char **program;
@@ -47,6 +48,7 @@ static bool check_schedule(struct gp_schedule *schedule, struct gp_error *err)
 static bool parse(int argc, char **argv, struct options *o, struct gp_error *err)
 {
     *o = (struct options){.spool_mib = 1024,
+                          .sample_ns = 250 * GP_MS,
                           .ring_mib = GP_ENVIRONMENT_RING_MIB,
                           .schedule = {gp_clock_now(), 0, -1, -1}};
     const struct gp_option table[] = {
@@ -59,6 +61,9 @@ static bool parse(int argc, char **argv, struct options *o, struct gp_error *err
          .duration_ns = &o->schedule.delay_ns},
         {"duration", 0, "S", "trace for so long", .duration_ns = &o->schedule.duration_ns},
         {"every", 0, "S", "and start again at this interval", .duration_ns = &o->schedule.every_ns},
+        {"sample-every", 0, "S",
+         "read the GPUs' sensors so often; 0 for no sensors (default: 0.25)",
+         .duration_ns = &o->sample_ns},
         {"aggregator", 0, "HOST:PORT", "send to this `gpuprof collect`",
          .text = &o->rendezvous.aggregator},
         {"key", 0, "FILE", "that aggregator's key", .text = &o->rendezvous.key},
@@ -86,6 +91,9 @@ static bool parse(int argc, char **argv, struct options *o, struct gp_error *err
     o->program = argv + first;
     if (first >= argc)
         return gp_misuse(err, "name a program to run; see gpuprof-agent --help");
+    if (o->sample_ns && o->sample_ns < 200 * GP_MS)
+        return gp_misuse(err,
+                         "--sample-every must be 0, or at least 200ms: the sensors are no faster");
     return check_schedule(&o->schedule, err) && gp_rendezvous_check(&o->rendezvous, err);
 }
 
@@ -119,6 +127,7 @@ static bool start_drainer(struct options *options, struct gp_wrapper_settings *w
                 .label = options->label ? gp_secrets_hide(options->label) : NULL,
                 .work_per_step = options->work_per_step,
                 .schedule = options->schedule},
+        .sampling = {options->sample_ns, .job = gp_hash_text(0, wrapper->launcher.job)},
         .expected_agents = wrapper->launcher.agents,
         .spool_parent = wrapper->spool_parent,
         .spool_limit_bytes = (size_t)options->spool_mib << 20,

@@ -29,6 +29,7 @@ enum {
 #define WORK(name, base) COLUMN(struct gp_work, Gp__WorkBatch, name, base)
 #define CALL(name, base) COLUMN(struct gp_call, Gp__CallBatch, name, base)
 #define RANGE(name, base) COLUMN(struct gp_range, Gp__RangeBatch, name, base)
+#define MEMORY(name, base) COLUMN(struct gp_memory, Gp__MemoryBatch, name, base)
 
 static const struct column work_columns[] = {
     WORK(start_ns, PREVIOUS_END),
@@ -71,6 +72,14 @@ static const struct column range_columns[] = {
     RANGE(depth, ZERO),
 };
 
+static const struct column memory_columns[] = {
+    MEMORY(start_ns, PREVIOUS_END), MEMORY(end_ns, OWN_START), MEMORY(kind, ZERO),
+    MEMORY(device, ZERO),           MEMORY(bytes, ZERO),       MEMORY(total, PREVIOUS),
+    MEMORY(reserved, PREVIOUS),
+};
+
+_Static_assert(GP_COUNT(memory_columns) * sizeof(int64_t) == sizeof(struct gp_memory),
+               "every field");
 _Static_assert(GP_COUNT(range_columns) * sizeof(int64_t) == sizeof(struct gp_range), "every field");
 _Static_assert(GP_COUNT(work_columns) * sizeof(int64_t) == sizeof(struct gp_work), "every field");
 _Static_assert(GP_COUNT(call_columns) * sizeof(int64_t) == sizeof(struct gp_call), "every field");
@@ -83,6 +92,7 @@ static const struct layout {
     [GP_FRAME_WORK] = {&gp__work_batch__descriptor, work_columns, GP_COUNT(work_columns)},
     [GP_FRAME_CALLS] = {&gp__call_batch__descriptor, call_columns, GP_COUNT(call_columns)},
     [GP_FRAME_RANGES] = {&gp__range_batch__descriptor, range_columns, GP_COUNT(range_columns)},
+    [GP_FRAME_MEMORY] = {&gp__memory_batch__descriptor, memory_columns, GP_COUNT(memory_columns)},
 };
 
 size_t gp_batch_record_bytes(enum gp_frame_kind kind)

@@ -20,6 +20,8 @@ enum gp_frame_kind {
     GP_FRAME_CALLS,
     GP_FRAME_STATUS,
     GP_FRAME_RANGES,
+    GP_FRAME_READINGS,
+    GP_FRAME_MEMORY,
 };
 
 struct gp_frame {

@@ -78,6 +78,12 @@ enum gp_range_kind {
     GP_RANGE_MARK,
 };
 
+enum gp_memory_kind {
+    GP_MEMORY_DIRECT = 1, /* from the driver */
+    GP_MEMORY_POOLED,     /* from one of the driver's pools, as by cudaMallocAsync */
+    GP_MEMORY_TENSOR,     /* from PyTorch's allocator, in an imported trace */
+};
+
 /* In the texts of ranges: what comes between an operator and the shapes of its inputs, what
  * torch.profiler calls a step, and the domain of imported operators. */
 #define GP_RANGE_SIZES ", sizes = "
@@ -141,6 +147,17 @@ struct gp_range {
     int64_t domain; /* a name id; 0 for the default domain */
     int64_t thread; /* that began it */
     int64_t depth;  /* how many nested ranges were open on that thread */
+};
+
+/* An allocation or a free on a GPU. It has no length, and is on the wall clock. */
+struct gp_memory {
+    int64_t start_ns;
+    int64_t end_ns;
+    int64_t kind; /* enum gp_memory_kind */
+    int64_t device;
+    int64_t bytes;    /* below 0 for a free */
+    int64_t total;    /* for tensors: 1 more than all that is then allocated; 0 if unknown */
+    int64_t reserved; /* likewise, for all that the allocator then holds */
 };
 
 #endif

@@ -40,6 +40,9 @@ if(GP_HAVE_CUPTI)
     set_target_properties(seam_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13)
     set_target_properties(seam_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
     target_link_options(seam_cupti PRIVATE LINKER:--default-symver)
+    add_library(seam_nvml SHARED seam/nvml.c) # in a folder of its own, for the tests that want it
+    set_target_properties(seam_nvml PROPERTIES
+        OUTPUT_NAME nvidia-ml SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY nvml)
     add_library(seam_rival SHARED seam/rival.c)
     target_link_libraries(seam_rival PRIVATE seam_cupti)
     add_library(seam_nvtx SHARED seam/nvtx.c)
@@ -59,6 +62,6 @@ endif()
 if(GP_HAVE_NCCL)
     # The scripts in gpu/ and bench/ build their own copies where they run. These must compile too.
     add_library(gpu_programs OBJECT
-        bench/loop.cu gpu/jobs/nccl_job.cu gpu/yardstick.cu)
+        bench/loop.cu gpu/jobs/device_job.cu gpu/jobs/nccl_job.cu gpu/yardstick.cu)
     target_include_directories(gpu_programs SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${MPI_C_INCLUDE_DIRS})
 endif()

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.browser import chromium
+from support.machines import gpu, watched
 from support.names import AWKWARD, awkward_job
 from support.pages import page
 from support.product import GPUPROF, reference_file, run, steady
@@ -166,3 +167,15 @@ def test_scaling_curves(browser, tmp_path):
     last = browser.box("#efficiency .plot .mark:last-of-type")
     browser.mouse("mouseMoved", last["x"] + 4, last["y"] + 4)
     assert browser.texts(".tip div") == ["8 ranks", "efficiency: 85.7%"]
+
+
+def test_a_straggler_has_a_sensors_curve_of_its_own(browser, folder):
+    def sense(rank, start, end):
+        gpu(rank, start, end, sm_clock=1200 if rank.rank == 9 else 1980)
+
+    browser.open(page(watched(folder, sense, size=12, late=9, cause="device")))
+    assert "GPU tensor activity" not in browser.texts("#gauges button")
+    browser.press("#gauges", "GPU SM clock")
+    assert browser.texts("#gauges .legend span")[:2] == ["mean and range of all 12", "rank 9 GPU 0"]
+    (gauge,) = browser.ask("DATA.gauges.filter((one) => one.title === 'GPU SM clock')")
+    assert (gauge["all"][80], gauge["own"][0][1][80]) == ([1915, 1200, 1980], 1200)

@@ -10,7 +10,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from pytest import approx
-from support import growing
+from support import growing, machines
 from support.product import (
     AGENT,
     GPUPROF,
@@ -70,6 +70,24 @@ def test_metrics_are_tops_figures(folder):
     assert [shares["0", state] for state in states] == approx([0.48, 0.08, 0.2, 0.24], abs=0.01)
     assert values(metrics["records_dropped"], "rank") == {("0",): 7, ("1",): 7, ("2",): 7}
     assert metrics["stalls"][0].value == 0 and not metrics["work_per_second"]
+
+
+def test_sensors_are_in_base_units(folder):
+    def sense(rank, start, end):
+        machines.gpu(rank, start, end)
+        machines.port(rank, start, end, "mlx5_0/1", gb_per_s=2, errors=rank.host == "host1")
+
+    machines.watched(folder, sense, size=2, hosts=2)
+    for mark in "claim", "contact":  # as a killed aggregator leaves them
+        (folder / mark).touch()
+    with started(GPUPROF, "collect", "-o", folder, "--listen=127.0.0.1:0", "--metrics=0") as server:
+        metrics = scrape(await_url(server))
+    assert values(metrics["gpu_sm_clock_hertz"], "rank") == {("0",): 1.98e9, ("1",): 1.98e9}
+    assert {one.value for one in metrics["gpu_utilisation_ratio"]} == {0.9}
+    assert {one.value for one in metrics["port_rate_bits_per_second"]} == {4e11}
+    assert values(metrics["alert_info"], "kind", "host") == {("degraded_link", "host1"): 1}
+    assert [one.value for one in metrics["step_energy_joules"]] == [800]
+    assert metrics["gpu_tensor_active_ratio"] == []
 
 
 def test_a_stall_and_its_ranks(folder):

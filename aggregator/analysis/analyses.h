@@ -49,4 +49,24 @@ struct gp_table gp_tallies_tabulate(const struct gp_profile *profile);
 struct gp_table gp_phases_tabulate(const struct gp_profile *profile);
 struct gp_table gp_operators_tabulate(const struct gp_profile *profile);
 
+/* machine/sensors.c */
+struct gp_table gp_gpus_tabulate(const struct gp_profile *profile);
+struct gp_table gp_processes_tabulate(const struct gp_profile *profile);
+struct gp_table gp_ports_tabulate(const struct gp_profile *profile);
+struct gp_table gp_machine_tabulate(const struct gp_table *tables);
+
+/* machine/memory.c */
+struct gp_table gp_memory_tabulate(const struct gp_profile *profile);
+
+/* machine/alerts.c */
+struct gp_table gp_alerts_tabulate(const struct gp_profile *profile, const struct gp_table *tables);
+
+/* machine/reasons.c. All zeroes if the sensors show none. The caller frees the text. */
+struct gp_reason {
+    const char *kind;
+    char *text;
+    const char *advice; /* NULL where that of its cause stands */
+};
+struct gp_reason gp_reason_find(const struct gp_profile *profile, const struct gp_straggler *who);
+
 #endif

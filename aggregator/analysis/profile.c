@@ -1,5 +1,7 @@
 #include "aggregator/analysis/profile.h"
 
+#include <inttypes.h>
+
 #include "aggregator/analysis/collectives.h"
 #include "aggregator/analysis/exchanges.h"
 #include "proto/clock.h"
@@ -189,6 +191,7 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
     GP_EACH (reducer, profile->reducers)
         gp_reducer_finish(reducer, &profile->omissions);
     choose_peers(profile);
+    gp_survey_take(profile);
     gp_blame_find(profile);
     gp_replay_prepare(&profile->replay, profile);
 }
@@ -199,6 +202,9 @@ void gp_profile_warn(const struct gp_profile *profile, gp_strings *warnings)
         gp_strings_add(warnings, "%s", *warning);
     gp_omissions_warn(&profile->omissions, profile->run->imported, warnings);
     gp_ledger_warn(&profile->ledger, warnings);
+    if (profile->survey.invalid_readings)
+        gp_strings_add(warnings, "Sensor readings that are impossible, and left out: %" PRIu64,
+                       profile->survey.invalid_readings);
 }
 
 void gp_profile_free(struct gp_profile *profile)
@@ -215,5 +221,6 @@ void gp_profile_free(struct gp_profile *profile)
     free(profile->peers.items);
     free(profile->step_totals);
     free(profile->pattern.changes.items);
+    gp_survey_free(&profile->survey);
     gp_attribution_free(&profile->attribution);
 }

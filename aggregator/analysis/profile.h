@@ -7,6 +7,7 @@
 #define GP_ANALYSIS_PROFILE_H
 
 #include "aggregator/analysis/attribution.h"
+#include "aggregator/analysis/machine/survey.h"
 #include "aggregator/analysis/meeting.h"
 #include "aggregator/analysis/replay/replay.h"
 #include "aggregator/analysis/scene/scene.h"
@@ -32,6 +33,7 @@ struct gp_profile {
     struct gp_step_totals *step_totals;
     struct gp_pattern pattern;
     struct gp_attribution attribution;
+    struct gp_survey survey;
 };
 
 /* The cover must outlive the profile. The replay has the first steps that fit about so many nodes,

@@ -154,6 +154,8 @@ struct gp_table gp_stragglers_tabulate(const struct gp_profile *profile)
         {"gpu.uuid", GP_UNIT_TEXT},
         {"gpu.pci_address", GP_UNIT_TEXT},
         {"cause", GP_UNIT_TEXT},
+        {"reason", GP_UNIT_TEXT},
+        {"reason_text", GP_UNIT_TEXT},
         {"pattern", GP_UNIT_TEXT},
         {"late_steps", GP_UNIT_NUMBER},
         {"caused_wait_ns", GP_UNIT_NS},
@@ -172,6 +174,10 @@ struct gp_table gp_stragglers_tabulate(const struct gp_profile *profile)
             gp_table_set_integer(&t, "late_steps", who->worst->lateness.late_steps);
         gp_table_set_text(&t, "host", who->worst->source->host);
         gp_table_set_text(&t, "cause", who->cause);
+        struct gp_reason reason = gp_reason_find(profile, who);
+        gp_table_set_text(&t, "reason", reason.kind);
+        gp_table_set_text(&t, "reason_text", reason.text);
+        free(reason.text);
         gp_table_set_text(&t, "pattern", who->pattern);
         gp_table_set_integer(&t, "caused_wait_ns", who->caused_ns);
         gp_table_set_integer(&t, "times_last", who->times_last);

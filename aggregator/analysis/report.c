@@ -96,6 +96,12 @@ static const struct {
     [GP_TABLE_SETUP] = {"setup", gp_setup_tabulate},
     [GP_TABLE_CLEARED] = {"cleared_stalls", gp_cleared_tabulate},
     [GP_TABLE_STUCK] = {"stuck", NULL},
+    [GP_TABLE_GPUS] = {"gpus", gp_gpus_tabulate},
+    [GP_TABLE_PROCESSES] = {"processes", gp_processes_tabulate},
+    [GP_TABLE_PORTS] = {"ports", gp_ports_tabulate},
+    [GP_TABLE_MEMORY] = {"memory", gp_memory_tabulate},
+    [GP_TABLE_MACHINE] = {"machine", NULL},
+    [GP_TABLE_ALERTS] = {"alerts", NULL},
     [GP_TABLE_DIAGNOSIS] = {"diagnosis", NULL},
 };
 
@@ -128,6 +134,8 @@ static void make(struct gp_report *report, const struct gp_cover *cover, struct 
         if (analyses[i].tabulate)
             report->tables[i] = analyses[i].tabulate(&profile);
     add_stuck(report, profile.run);
+    report->tables[GP_TABLE_MACHINE] = gp_machine_tabulate(report->tables);
+    report->tables[GP_TABLE_ALERTS] = gp_alerts_tabulate(&profile, report->tables);
     if (!brief)
         gp_findings_write(report, &profile);
     gp_profile_warn(&profile, &report->warnings);

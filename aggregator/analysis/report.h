@@ -28,9 +28,33 @@ enum gp_table_id {
     GP_TABLE_SETUP,
     GP_TABLE_CLEARED,
     GP_TABLE_STUCK,
-    GP_TABLE_DIAGNOSIS, /* made from the others */
+    GP_TABLE_GPUS,
+    GP_TABLE_PROCESSES,
+    GP_TABLE_PORTS,
+    GP_TABLE_MEMORY,
+    GP_TABLE_MACHINE, /* one row. From here on they are made from the others */
+    GP_TABLE_ALERTS,
+    GP_TABLE_DIAGNOSIS,
     GP_TABLE_COUNT,
 };
+
+#define GP_MACHINE_COLUMNS                                                                         \
+    {"peak_memory_bytes", GP_UNIT_BYTES}, {"covered_peak_memory_bytes", GP_UNIT_BYTES},            \
+        {"memory_is_lower_bound", GP_UNIT_FLAG}, {"memory_used_bytes", GP_UNIT_BYTES},             \
+        {"energy_j", GP_UNIT_RATIO}, {"energy_per_step_j", GP_UNIT_RATIO},                         \
+        {"power_w", GP_UNIT_RATIO}, {"utilisation_pct", GP_UNIT_PERCENT},                          \
+        {"tensor_active_pct", GP_UNIT_PERCENT}, {"sm_clock_mhz", GP_UNIT_NUMBER},                  \
+        {"throttled_pct", GP_UNIT_PERCENT}, {"max_temperature_c", GP_UNIT_NUMBER},                 \
+        {"cpu_cores", GP_UNIT_RATIO}, {"helper_cpu_cores", GP_UNIT_RATIO},                         \
+        {"run_delay_pct", GP_UNIT_PERCENT}, {"cgroup_throttled_pct", GP_UNIT_PERCENT},             \
+        {"read_bytes_per_s", GP_UNIT_BYTES}, {"rdma_gb_per_s", GP_UNIT_GB_PER_S},                  \
+    {                                                                                              \
+        "ethernet_gb_per_s", GP_UNIT_GB_PER_S                                                      \
+    }
+
+#define GP_MEMORY_CAVEAT                                                                           \
+    "That is what it took from the driver: a caching allocator, such as PyTorch's, hides its "     \
+    "tensors."
 
 /* The table's key in the JSON report, such as "kernels" or "steps.each"; "run" for the top level.
  */

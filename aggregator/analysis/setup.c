@@ -70,6 +70,27 @@ static void add_machines(struct gp_table *t, const struct gp_run *run)
     add_list(t, "GPU", &gpus);
 }
 
+static void add_equipment(struct gp_table *t, const struct gp_survey *survey)
+{
+    struct gp_map limits = {0}, ports = {0};
+    for (const struct gp_surveyed_gpu *gpu = gp_map_first(&survey->gpus); gpu;
+         gpu = gp_map_next(gpu)) {
+        double watts = gp_summary_least(&gpu->summary, GP_SENSOR_POWER_LIMIT);
+        char *text = gp_format("%.0f W", watts);
+        note(&limits, watts > 0 ? text : NULL);
+        free(text);
+    }
+    for (const struct gp_surveyed_port *port = gp_map_first(&survey->ports); port;
+         port = gp_map_next(port)) {
+        double rate = gp_summary_least(&port->summary, GP_SENSOR_PORT_RATE);
+        char *text = gp_format("%s %g Gb/s", port->name, rate);
+        note(&ports, rate > 0 ? text : NULL);
+        free(text);
+    }
+    add_list(t, "GPU power limit", &limits);
+    add_list(t, "ports", &ports);
+}
+
 static void add_settings(struct gp_table *t, const struct gp_run *run)
 {
     struct gp_map by_name = {0};
@@ -126,6 +147,7 @@ struct gp_table gp_setup_tabulate(const struct gp_profile *profile)
     add(&t, "label", run->sources.items->label);
     add(&t, "profiler", run->imported ? "PyTorch Profiler" : "gpuprof");
     add_machines(&t, run);
+    add_equipment(&t, &profile->survey);
     if (steps->count && profile->peers.count) {
         add_count(&t, "passes a step", steps->by_source[steps->leader].passes);
         add_traffic(&t, profile);

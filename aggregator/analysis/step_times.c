@@ -134,17 +134,12 @@ static void set_breakdown(struct gp_table *t, const struct gp_step_totals *total
 struct gp_table gp_each_step_tabulate(const struct gp_profile *profile)
 {
     static const struct gp_column columns[] = {
-        {"step", GP_UNIT_NUMBER},
-        {"range_number", GP_UNIT_NUMBER},
-        {"start_ns", GP_UNIT_NS},
-        {"time_ns", GP_UNIT_NS},
-        {"compute_ns", GP_UNIT_NS},
-        {"comm_ns", GP_UNIT_NS},
-        {"exposed_comm_ns", GP_UNIT_NS},
-        {"exposed_memory_ns", GP_UNIT_NS},
-        {"idle_ns", GP_UNIT_NS},
-        {"kind", GP_UNIT_TEXT},
-        {0},
+        {"step", GP_UNIT_NUMBER},        {"range_number", GP_UNIT_NUMBER},
+        {"start_ns", GP_UNIT_NS},        {"time_ns", GP_UNIT_NS},
+        {"compute_ns", GP_UNIT_NS},      {"comm_ns", GP_UNIT_NS},
+        {"exposed_comm_ns", GP_UNIT_NS}, {"exposed_memory_ns", GP_UNIT_NS},
+        {"idle_ns", GP_UNIT_NS},         {"kind", GP_UNIT_TEXT},
+        {"energy_j", GP_UNIT_RATIO},     {0},
     };
     const struct gp_steps *steps = &profile->cover->steps;
     struct gp_table t = gp_table_new(columns);
@@ -152,6 +147,8 @@ struct gp_table gp_each_step_tabulate(const struct gp_profile *profile)
         size_t i = profile->first_listed + row;
         set_step(&t, profile->cover, i);
         set_breakdown(&t, &profile->step_totals[row]);
+        gp_table_set_real(&t, "energy_j",
+                          gp_survey_step_energy(&profile->survey, row, steps->times_ns[i]));
         gp_table_set_text(&t, "kind",
                           i < steps->warm_up              ? "warm-up"
                           : gp_steps_is_outlier(steps, i) ? "outlier"

@@ -62,6 +62,14 @@ double gp_table_number(const struct gp_table *table, size_t row, const char *key
     return cell->known ? (double)cell->integer + cell->real : NAN;
 }
 
+size_t gp_table_count_known(const struct gp_table *table, const char *key)
+{
+    size_t count = 0;
+    for (size_t row = 0; row < table->row_count; row++)
+        count += gp_table_borrow_cell(table, row, key)->known;
+    return count;
+}
+
 void gp_table_set_text(struct gp_table *table, const char *key, const char *text)
 {
     if (text)
@@ -84,6 +92,14 @@ void gp_table_set_rounded(struct gp_table *table, const char *key, double value)
 {
     if (fabs(value) < 0x1p63)
         gp_table_set_integer(table, key, llround(value));
+}
+
+void gp_table_set_number(struct gp_table *table, const char *key, double value)
+{
+    if (table->columns[gp_table_find_column(table, key)].unit < GP_UNIT_PERCENT)
+        gp_table_set_rounded(table, key, value);
+    else
+        gp_table_set_real(table, key, value);
 }
 
 void gp_table_set_ranks(struct gp_table *table, const char *key, const gp_numbers *ranks)

@@ -51,6 +51,8 @@ void gp_table_set_integer(struct gp_table *table, const char *key, int64_t value
 void gp_table_set_real(struct gp_table *table, const char *key, double value);
 void gp_table_set_rounded(struct gp_table *table, const char *key,
                           double value); /* as an integer */
+void gp_table_set_number(struct gp_table *table, const char *key,
+                         double value); /* as its unit has it */
 void gp_table_set_ranks(struct gp_table *table, const char *key, const gp_numbers *ranks);
 void gp_table_mark_at_least(struct gp_table *table, const char *key);
 
@@ -61,6 +63,7 @@ const struct gp_cell *gp_table_borrow_cell(const struct gp_table *table, size_t 
 
 /* The value of a cell that holds a number; NaN if it is unknown. */
 double gp_table_number(const struct gp_table *table, size_t row, const char *key);
+size_t gp_table_count_known(const struct gp_table *table, const char *key);
 
 /* NaN where the whole is 0. */
 double gp_percent(double part, double whole);

@@ -17,6 +17,8 @@ static const struct command {
     {"scaling", "give the speed-up and efficiency over world sizes", gp_command_scaling},
     {"whatif", "predict the step time without stragglers, or with another network",
      gp_command_whatif},
+    {"roofline", "say what bounds each kernel, from Nsight Compute's counters",
+     gp_command_roofline},
     {"export", "write all ranks on one clock: a timeline, Chrome traces or a database",
      gp_command_export},
     {"import", "make a run of PyTorch Profiler traces, or of the spools that agents left",

@@ -37,6 +37,9 @@ enum gp_field {
     GP_FIELD_GROUP_ABOUT,
     GP_FIELD_GROUP_RANKS,
     GP_FIELD_PEER,
+    GP_FIELD_DEVICE_TYPE,
+    GP_FIELD_ALLOCATED,
+    GP_FIELD_RESERVED,
 
     /* Of the file, which also has a rank. */
     GP_FIELD_BASE_TIME,

@@ -180,6 +180,30 @@ static void add_range(struct gp_harvest *harvest, const struct gp_fields *event,
     }
 }
 
+static void add_memory(struct gp_harvest *harvest, const struct gp_fields *event)
+{
+    enum {
+        CUDA = 1, /* PyTorch's numbers for kinds of device */
+        HIP = 6
+    };
+    int64_t type = gp_fields_integer(event, GP_FIELD_DEVICE_TYPE, 0);
+    if (type != CUDA && type != HIP)
+        return;
+    struct gp_memory memory = {
+        .kind = GP_MEMORY_TENSOR,
+        .device = gp_fields_integer(event, GP_FIELD_DEVICE, -1),
+        .bytes = gp_fields_integer(event, GP_FIELD_BYTES, INT64_MIN),
+        .total = GP_MAX(gp_fields_integer(event, GP_FIELD_ALLOCATED, -1), -1) + 1,
+        .reserved = GP_MAX(gp_fields_integer(event, GP_FIELD_RESERVED, -1), -1) + 1,
+    };
+    if (!gp_fields_time(event, GP_FIELD_START, &memory.start_ns) ||
+        memory.start_ns <= -LONGEST_EVENT_NS)
+        memory.start_ns = GP_TRACE_NO_TIME;
+    memory.end_ns = memory.start_ns;
+    struct gp_pile *pile = pile_of(harvest, event);
+    GP_PUSH(pile->memory) = memory;
+}
+
 static void add_label(struct gp_harvest *harvest, const struct gp_fields *event)
 {
     int64_t pid = id_of(event, GP_FIELD_PID);
@@ -197,6 +221,8 @@ bool gp_harvest_add_event(void *context, const struct gp_fields *event, struct g
                        MAX_NAME_KIB);
     if (*phase == 'M')
         add_label(harvest, event);
+    if (*phase == 'i' && strcmp(gp_fields_borrow(event, GP_FIELD_NAME), "[memory]") == 0)
+        add_memory(harvest, event);
     if (*phase != 'X')
         return true;
     enum category category = category_of(gp_fields_borrow(event, GP_FIELD_CATEGORY));
@@ -243,6 +269,7 @@ void gp_pile_merge(struct gp_pile *into, struct gp_pile *from)
     MOVE(into->work, from->work);
     MOVE(into->launches, from->launches);
     MOVE(into->ranges, from->ranges);
+    MOVE(into->memory, from->memory);
     MOVE(into->operations, from->operations);
     MOVE(into->requests, from->requests);
     gp_pile_free(from);
@@ -253,6 +280,7 @@ void gp_pile_free(struct gp_pile *pile)
     free(pile->work.items);
     free(pile->launches.items);
     free(pile->ranges.items);
+    free(pile->memory.items);
     free(pile->operations.items);
     free(pile->requests.items);
     *pile = (struct gp_pile){0};

@@ -29,6 +29,7 @@ struct gp_pile {
     GP_ARRAY(struct gp_pile_work) work;
     GP_ARRAY(struct gp_pile_launch) launches;
     GP_ARRAY(struct gp_pile_range) ranges;
+    GP_ARRAY(struct gp_memory) memory;
     GP_ARRAY(struct gp_trace_operation) operations; /* as kernels describe them */
     GP_ARRAY(struct gp_trace_operation) requests;   /* as the host does, with its times */
 };

@@ -67,7 +67,7 @@ struct gp_part {
     /* With `shift_ns`, which is set once the bases are settled, its times are its rank's clock. */
     int64_t shift_ns;
     int64_t first_ns, last_ns, first_work_ns, last_work_ns;
-    gp_bytes frames; /* its work and ranges, compressed */
+    gp_bytes frames; /* its work, ranges and memory events, compressed */
     int64_t work_count;
     uint64_t fingerprint;                           /* of its work */
     GP_ARRAY(struct gp_trace_operation) operations; /* in order of their launch */

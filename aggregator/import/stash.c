@@ -89,6 +89,9 @@ void gp_stash_pile(struct gp_pile *pile, struct gp_trace_file *file, bool told_a
     part->first_ns = part->first_work_ns = INT64_MAX;
     part->last_ns = part->last_work_ns = INT64_MIN;
     stash_work(pile, file, part);
+    for (size_t first = 0; first < pile->memory.count; first += GP_FRAME_MAX_RECORDS)
+        seal(part, GP_FRAME_MEMORY, pile->memory.items + first,
+             GP_MIN(pile->memory.count - first, GP_FRAME_MAX_RECORDS));
     stash_ranges(pile, gp_trace_file_name(file, GP_RANGE_OPERATORS, domain_bytes), part);
     if (part->first_ns > part->last_ns)
         part->first_ns = part->last_ns = 0;

@@ -93,6 +93,11 @@ static const struct gp_key argument_keys[] = {
     FIELD("Process Group Ranks", GROUP_RANKS),
     FIELD("Src Rank", PEER),
     FIELD("Dst Rank", PEER),
+    FIELD("Bytes", BYTES),
+    FIELD("Device Id", DEVICE),
+    FIELD("Device Type", DEVICE_TYPE),
+    FIELD("Total Allocated", ALLOCATED),
+    FIELD("Total Reserved", RESERVED),
     {0},
 };
 

@@ -59,6 +59,11 @@ static void write_stash(struct draft *draft, const struct gp_part *part, int64_t
             range->name = gp_glossary_name(&draft->glossary, range->name);
             range->domain = gp_glossary_name(&draft->glossary, range->domain);
         }
+        for (size_t i = 0; frame.kind == GP_FRAME_MEMORY && i < frame.records; i++) {
+            struct gp_memory *memory = (struct gp_memory *)records + i;
+            place(part, &memory->start_ns);
+            place(part, &memory->end_ns);
+        }
         gp_batch_write(&draft->frames, next_frame(draft, frame.kind, frame.records), records);
         free(records);
     }

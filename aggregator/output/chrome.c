@@ -274,6 +274,25 @@ static void write_closing_step(struct gp_walk *walk)
     free(name);
 }
 
+/* Only for a viewer. */
+static void write_point(struct gp_walk *walk, const struct gp_point *point)
+{
+    struct trace *t = walk->context;
+    if (t->to->is_folder)
+        return;
+    char *name = gp_point_name(point);
+    int64_t pid = pid_of(walk, HOST);
+    gp_trace_begin_object(&t->file, NULL);
+    gp_trace_text(&t->file, "ph", "C");
+    gp_trace_text(&t->file, "name", name);
+    gp_trace_integer(&t->file, "pid", pid);
+    gp_trace_time(&t->file, "ts", point->at_ns - walk->origin_ns);
+    gp_trace_begin_object(&t->file, "args");
+    gp_trace_real(&t->file, "value", point->value);
+    gp_trace_end_event(&t->file);
+    free(name);
+}
+
 static void begin_source(struct gp_walk *walk)
 {
     struct trace *t = walk->context;
@@ -330,8 +349,8 @@ static void warn_of_hta(const struct trace *t, gp_strings *warnings)
 
 bool gp_export_chrome(struct gp_export *what, struct gp_destination *to, struct gp_error *err)
 {
-    static const struct gp_visitor visitor = {begin_source, write_event, NULL,      write_range,
-                                              write_gap,    write_step,  end_source};
+    static const struct gp_visitor visitor = {begin_source, write_event, NULL,        write_range,
+                                              write_gap,    write_step,  write_point, end_source};
     struct trace t = {to, .file_rank = -1, .correlations = FIRST_CORRELATION};
     if (!to->is_folder)
         gp_kineto_open(&t.file, to->draft, what, NULL, gp_path_ends_with(to->path, ".gz"));

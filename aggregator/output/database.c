@@ -41,6 +41,9 @@ static const struct {
     [GP_DB_STEPS] = {"steps", "rank INTEGER, step INTEGER, start_ns INTEGER, end_ns INTEGER, "
                               "warm_up INTEGER"},
     [GP_DB_GAPS] = {"gaps", "rank INTEGER, start_ns INTEGER, end_ns INTEGER"},
+    [GP_DB_SAMPLES] =
+        {"samples",
+         "rank INTEGER, at_ns INTEGER, subject TEXT, sensor TEXT, value REAL, unit TEXT"},
 };
 
 /* A kernel's name may take a kilobyte, so each is stored once. */
@@ -110,8 +113,9 @@ bool gp_database_insert(struct gp_database *db, enum gp_database_table table,
         abort();
     }
     for (int i = 0; i < (int)count; i++)
-        check(db, values[i].is_integer
-                      ? sqlite3_bind_int64(insert, i + 1, values[i].integer)
+        check(db, values[i].is_integer ? sqlite3_bind_int64(insert, i + 1, values[i].integer)
+                  : values[i].is_real
+                      ? sqlite3_bind_double(insert, i + 1, values[i].real)
                       : sqlite3_bind_text(insert, i + 1, values[i].text, -1, SQLITE_STATIC));
     check(db, sqlite3_step(insert));
     sqlite3_reset(insert);

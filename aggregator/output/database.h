@@ -18,14 +18,16 @@ enum gp_database_table {
     GP_DB_RANGES,
     GP_DB_STEPS,
     GP_DB_GAPS,
+    GP_DB_SAMPLES,
     GP_DB_TABLE_COUNT,
 };
 
 /* All zeroes is NULL. */
 struct gp_value {
     const char *text;
-    bool is_integer;
+    bool is_integer, is_real;
     int64_t integer;
+    double real;
 };
 
 struct gp_database;

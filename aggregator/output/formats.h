@@ -7,6 +7,7 @@
 #include "aggregator/analysis/report.h"
 #include "aggregator/analysis/whatif.h"
 #include "aggregator/live/view.h"
+#include "aggregator/roofline/roofline.h"
 #include "aggregator/study/study.h"
 
 /* text.c. The summary is the report's opening: its findings and warnings. */
@@ -17,14 +18,22 @@ void gp_output_summary(FILE *out, const struct gp_report *report);
 void gp_output_study_text(FILE *out, const struct gp_study *study);
 void gp_output_whatif_text(FILE *out, const struct gp_whatif *whatif);
 
+/* roofline_text.c, and chart.c for SVG. */
+void gp_output_roofline_text(FILE *out, const struct gp_roofline *roofline);
+void gp_output_chart(FILE *out, const struct gp_roofline *roofline);
+
 /* json.c */
 void gp_output_json(FILE *out, const struct gp_report *report);
 void gp_output_study_json(FILE *out, const struct gp_study *study);
 void gp_output_whatif_json(FILE *out, const struct gp_whatif *whatif);
+void gp_output_roofline_json(FILE *out, const struct gp_roofline *roofline);
 void gp_output_view_json(FILE *out, const struct gp_view *view);
 
 /* live/prometheus.c. Its text format, version 0.0.4. */
 void gp_output_prometheus(FILE *out, const struct gp_view *view);
+
+/* machine_text.c: a part of the report's text. */
+void gp_output_machine_text(FILE *out, const struct gp_report *report);
 
 /* csv.c */
 void gp_output_csv(FILE *out, const struct gp_report *report, enum gp_table_id id);

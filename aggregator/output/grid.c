@@ -32,7 +32,8 @@ static char *format_cell(enum gp_unit unit, const struct gp_cell *cell, enum gp_
     case GP_UNIT_NS:
         return gp_format("%s", gp_text_duration((double)cell->integer).text);
     case GP_UNIT_BYTES:
-        return gp_format("%s", gp_text_size((double)cell->integer).text);
+        return gp_format("%s%s", cell->at_least ? ">=" : "",
+                         gp_text_size((double)cell->integer).text);
     case GP_UNIT_PERCENT:
         return gp_format("%.1f%%", cell->real);
     default:

@@ -115,6 +115,16 @@ static void put_stuck(yajl_gen json, const struct gp_report *report)
     }
 }
 
+static void put_machine(yajl_gen json, const struct gp_table *tables)
+{
+    put_object(json, "machine", &tables[GP_TABLE_MACHINE]);
+    yajl_gen_map_close(json);
+    put_table(json, "alerts", &tables[GP_TABLE_ALERTS]);
+    put_table(json, "gpus", &tables[GP_TABLE_GPUS]);
+    put_table(json, "processes", &tables[GP_TABLE_PROCESSES]);
+    put_table(json, "ports", &tables[GP_TABLE_PORTS]);
+}
+
 static void write_out(void *out, const char *text, size_t size)
 {
     fwrite(text, 1, size, out);
@@ -170,6 +180,8 @@ void gp_output_json(FILE *out, const struct gp_report *report)
     put_table(json, "fits", &tables[GP_TABLE_FITS]);
     put_table(json, "kernels", &tables[GP_TABLE_KERNELS]);
     put_table(json, "copies", &tables[GP_TABLE_COPIES]);
+    put_machine(json, tables);
+    put_table(json, "memory", &tables[GP_TABLE_MEMORY]);
     put_table(json, "setup", &tables[GP_TABLE_SETUP]);
     put_table(json, "cleared_stalls", &tables[GP_TABLE_CLEARED]);
     put_stuck(json, report);
@@ -193,6 +205,7 @@ void gp_output_view_json(FILE *out, const struct gp_view *view)
     yajl_gen_map_close(json);
     put_table(json, "ranks", &tables[GP_TABLE_RANKS]);
     put_table(json, "collectives", &tables[GP_TABLE_COLLECTIVES]);
+    put_machine(json, tables);
     end(json);
 }
 
@@ -213,6 +226,7 @@ void gp_output_study_json(FILE *out, const struct gp_study *study)
         put_table(json, "collectives", &study->tables[GP_STUDY_COLLECTIVES]);
         put_table(json, "kernels", &study->tables[GP_STUDY_KERNELS]);
     }
+    put_table(json, "machines", &study->tables[GP_STUDY_MACHINES]);
     put_table(json, "setup", &study->tables[GP_STUDY_SETUP]);
     end(json);
 }
@@ -224,5 +238,15 @@ void gp_output_whatif_json(FILE *out, const struct gp_whatif *whatif)
     put_strings(json, "findings", &whatif->findings);
     put_strings(json, "warnings", &whatif->warnings);
     put_table(json, "scenarios", &whatif->scenarios);
+    end(json);
+}
+
+void gp_output_roofline_json(FILE *out, const struct gp_roofline *roofline)
+{
+    yajl_gen json = begin(out);
+    put_strings(json, "findings", &roofline->findings);
+    put_strings(json, "warnings", &roofline->warnings);
+    put_table(json, "kernels", &roofline->kernels);
+    put_table(json, "ceilings", &roofline->ceilings);
     end(json);
 }

@@ -79,6 +79,16 @@ uint64_t gp_packets_track(struct gp_packets *packets, uint64_t process, const ch
     return put_track(packets, &track);
 }
 
+uint64_t gp_packets_counter(struct gp_packets *packets, uint64_t process, const char *name)
+{
+    Pf__Counter counter = PF__COUNTER__INIT;
+    Pf__Track track = PF__TRACK__INIT;
+    SET(track, parent, process);
+    track.name = (char *)name;
+    track.counter = &counter;
+    return put_track(packets, &track);
+}
+
 static void put_event(struct gp_packets *packets, Pf__Event *event, uint64_t track, uint64_t at_ns)
 {
     SET(*event, track, track);
@@ -86,6 +96,14 @@ static void put_event(struct gp_packets *packets, Pf__Event *event, uint64_t tra
     SET(packet, timestamp, at_ns);
     packet.event = event;
     put(packets, &packet);
+}
+
+void gp_packets_value(struct gp_packets *packets, uint64_t counter, uint64_t at_ns, double value)
+{
+    Pf__Event event = PF__EVENT__INIT;
+    SET(event, type, PF__EVENT__TYPE__COUNTER);
+    SET(event, value, value);
+    put_event(packets, &event, counter, at_ns);
 }
 
 void gp_slice_add_integer(struct gp_slice *slice, const char *name, int64_t value)

@@ -37,10 +37,12 @@ struct gp_packets {
     bool begun;
 };
 
-/* These two return the new track. */
+/* These three return the new track. */
 uint64_t gp_packets_process(struct gp_packets *packets, int32_t pid, const char *name);
 uint64_t gp_packets_track(struct gp_packets *packets, uint64_t process, const char *name);
+uint64_t gp_packets_counter(struct gp_packets *packets, uint64_t process, const char *name);
 
+void gp_packets_value(struct gp_packets *packets, uint64_t counter, uint64_t at_ns, double value);
 void gp_packets_slice(struct gp_packets *packets, const struct gp_slice *slice);
 void gp_packets_free(struct gp_packets *packets);
 

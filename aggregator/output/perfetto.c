@@ -17,6 +17,7 @@ struct sheet {
     /* Of the current source. */
     uint64_t process;
     struct gp_tracks tracks;
+    struct gp_map counters; /* tracks, by name */
 };
 
 static void put(struct gp_walk *walk, struct gp_place place, struct gp_interval time,
@@ -148,6 +149,17 @@ static void write_step(struct gp_walk *walk, size_t index)
     free(name);
 }
 
+static void write_point(struct gp_walk *walk, const struct gp_point *point)
+{
+    struct sheet *x = walk->context;
+    char *name = gp_point_name(point);
+    uint64_t *track = gp_map_get(&x->counters, name, strlen(name), sizeof *track);
+    if (!*track)
+        *track = gp_packets_counter(&x->packets, x->process, name);
+    gp_packets_value(&x->packets, *track, (uint64_t)(point->at_ns - walk->origin_ns), point->value);
+    free(name);
+}
+
 static uint64_t add_track(void *context, const struct gp_place *place, size_t lane,
                           const char *name)
 {
@@ -170,13 +182,15 @@ static void begin_source(struct gp_walk *walk)
 
 static void end_source(struct gp_walk *walk)
 {
-    gp_tracks_free(&((struct sheet *)walk->context)->tracks);
+    struct sheet *x = walk->context;
+    gp_tracks_free(&x->tracks);
+    gp_map_clear(&x->counters);
 }
 
 bool gp_export_perfetto(struct gp_export *what, struct gp_destination *to, struct gp_error *err)
 {
     static const struct gp_visitor visitor = {begin_source, write_event, write_scope, write_range,
-                                              write_gap,    write_step,  end_source};
+                                              write_gap,    write_step,  write_point, end_source};
     struct sheet x = {.packets.out = fopen(to->draft, "wbe")};
     if (!x.packets.out)
         return gp_destination_fail(to, strerror(errno), err);

@@ -161,6 +161,13 @@ static void add_step(struct gp_walk *walk, size_t index)
            number(index < walk->what->steps->warm_up));
 }
 
+static void add_point(struct gp_walk *walk, const struct gp_point *point)
+{
+    walk->failed = !INSERT(database_of(walk), GP_DB_SAMPLES, number(walk->source->rank),
+                           moment(walk, point->at_ns), text(point->subject), text(point->title),
+                           {.is_real = true, .real = point->value}, text(point->unit));
+}
+
 static void add_source(struct gp_walk *walk)
 {
     const struct gp_source *source = walk->source;
@@ -199,8 +206,8 @@ static void add_run(struct gp_database *db, const struct gp_export *what)
 
 bool gp_export_sqlite(struct gp_export *what, struct gp_destination *to, struct gp_error *err)
 {
-    static const struct gp_visitor visitor = {add_source, add_event, .range = add_range,
-                                              .gap = add_gap, .step = add_step};
+    static const struct gp_visitor visitor = {add_source,     add_event,        .range = add_range,
+                                              .gap = add_gap, .step = add_step, .point = add_point};
     if (to->is_stream)
         return gp_destination_fail(to, "a database needs a regular file", err);
     struct rows rows = {.db = gp_database_create(to->draft)};

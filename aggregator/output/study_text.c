@@ -88,6 +88,33 @@ static const struct gp_grid loss_grid = {
      {"lost.compute_pct", "slower compute", GP_GRID_ALWAYS}},
 };
 
+static const struct gp_grid gpu_grid = {
+    "GPUs (memory is the highest of any rank: allocated ever, in these steps, and as NVML has it)",
+    MAX_ROWS,
+    {{"configuration", "name", GP_GRID_ALWAYS},
+     {"peak_memory_bytes", "peak", GP_GRID_IF_KNOWN},
+     {"covered_peak_memory_bytes", "in steps", GP_GRID_IF_KNOWN},
+     {"memory_used_bytes", "in use", GP_GRID_IF_KNOWN},
+     {"energy_per_step_j", "J a step", GP_GRID_IF_KNOWN},
+     {"power_w", "W each", GP_GRID_IF_KNOWN},
+     {"sm_clock_mhz", "MHz", GP_GRID_IF_KNOWN},
+     {"throttled_pct", "throttled", GP_GRID_IF_KNOWN},
+     {"tensor_active_pct", "tensor", GP_GRID_IF_KNOWN}},
+};
+
+static const struct gp_grid host_grid = {
+    "Hosts (means for a rank; what it read a second; what all ports sent, in GB/s)",
+    MAX_ROWS,
+    {{"configuration", "name", GP_GRID_ALWAYS},
+     {"cpu_cores", "cores", GP_GRID_ALWAYS},
+     {"helper_cpu_cores", "helpers' cores", GP_GRID_IF_NOT_0},
+     {"run_delay_pct", "run queue", GP_GRID_ALWAYS},
+     {"cgroup_throttled_pct", "cgroup limit", GP_GRID_IF_KNOWN},
+     {"read_bytes_per_s", "read", GP_GRID_IF_NOT_0},
+     {"rdma_gb_per_s", "RDMA", GP_GRID_IF_KNOWN},
+     {"ethernet_gb_per_s", "Ethernet", GP_GRID_IF_NOT_0}},
+};
+
 static const char *text_at(const struct gp_table *t, size_t row, const char *key)
 {
     return gp_table_borrow_cell(t, row, key)->text;
@@ -171,6 +198,12 @@ void gp_output_study_text(FILE *out, const struct gp_study *study)
     }
     print_movers(out, &collective_grid, &study->tables[GP_STUDY_COLLECTIVES]);
     print_movers(out, &kernel_grid, &study->tables[GP_STUDY_KERNELS]);
+    const struct gp_table *machines = &study->tables[GP_STUDY_MACHINES];
+    if (gp_table_count_known(machines, "peak_memory_bytes") ||
+        gp_table_count_known(machines, "memory_used_bytes"))
+        gp_grid_print(out, &gpu_grid, machines);
+    if (gp_table_count_known(machines, "cpu_cores"))
+        gp_grid_print(out, &host_grid, machines);
     print_setup(out, &study->tables[GP_STUDY_SETUP], configurations->row_count);
 }
 

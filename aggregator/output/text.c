@@ -86,6 +86,7 @@ static const struct gp_grid step_grid = {
      {"exposed_comm_ns", "exposed comm", GP_GRID_IF_NOT_0},
      {"exposed_memory_ns", "exposed copy", GP_GRID_IF_NOT_0},
      {"idle_ns", "idle", GP_GRID_IF_NOT_0},
+     {"energy_j", "joules", GP_GRID_IF_KNOWN},
      {"kind", "kind", GP_GRID_IF_VARIED}},
 };
 
@@ -247,6 +248,7 @@ void gp_output_text(FILE *out, const struct gp_report *report)
     gp_grid_print(out, &operator_grid, &tables[GP_TABLE_OPERATORS]);
     gp_grid_print(out, &kernel_grid, &tables[GP_TABLE_KERNELS]);
     gp_grid_print(out, &copy_grid, &tables[GP_TABLE_COPIES]);
+    gp_output_machine_text(out, report);
     gp_grid_print(out, &recording_grid, ranks);
     print_origin(out, &tables[GP_TABLE_RUN]);
 }

@@ -1,11 +1,14 @@
 #include "aggregator/output/walk.h"
 
+#include <string.h>
+
 /* Of one source. */
 struct pass {
     struct gp_walk *walk;
     const struct gp_visitor *visitor;
     gp_intervals shown;
     struct gp_interval launched; /* when the work that is shown was */
+    struct gp_map carried;       /* each curve's last point before the time that is shown */
 };
 
 static bool goes_on(const struct gp_walk *walk)
@@ -96,6 +99,44 @@ static void visit_steps(const struct pass *p)
         p->visitor->step(p->walk, i);
 }
 
+static struct gp_interval extent_of(const struct pass *p)
+{
+    return (struct gp_interval){GP_MAX(p->shown.items->start_ns, p->walk->origin_ns),
+                                p->shown.items[p->shown.count - 1].end_ns};
+}
+
+/* A curve's value from before the time that is shown still holds at its start. */
+static void keep_point(void *context, const struct gp_point *point)
+{
+    struct pass *p = context;
+    struct gp_interval extent = extent_of(p);
+    if (point->at_ns >= extent.start_ns) {
+        if (point->at_ns < extent.end_ns && goes_on(p->walk))
+            p->visitor->point(p->walk, point);
+        return;
+    }
+    char *key = gp_point_name(point);
+    struct gp_point *kept = gp_map_get(&p->carried, key, strlen(key), sizeof *kept);
+    char *subject = kept->subject ? (char *)kept->subject : gp_format("%s", point->subject);
+    *kept = *point;
+    kept->subject = subject;
+    kept->at_ns = extent.start_ns;
+    free(key);
+}
+
+static void visit_points(struct pass *p)
+{
+    if (!p->visitor->point || !p->shown.count)
+        return;
+    gp_counters_visit(p->walk->source, keep_point, p);
+    for (struct gp_point *point = gp_map_first(&p->carried); point; point = gp_map_next(point)) {
+        if (point->at_ns < extent_of(p).end_ns)
+            p->visitor->point(p->walk, point);
+        free((char *)point->subject);
+    }
+    gp_map_clear(&p->carried);
+}
+
 static void visit_source(struct gp_walk *walk, const struct gp_visitor *visitor,
                          struct gp_omissions *omissions)
 {
@@ -112,6 +153,7 @@ static void visit_source(struct gp_walk *walk, const struct gp_visitor *visitor,
     visit_ranges(&p);
     visit_gaps(&p);
     visit_steps(&p);
+    visit_points(&p);
     if (visitor->end)
         visitor->end(walk);
     gp_labels_free(&walk->labels);

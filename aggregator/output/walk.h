@@ -2,6 +2,7 @@
 #ifndef GP_OUTPUT_WALK_H
 #define GP_OUTPUT_WALK_H
 
+#include "aggregator/output/counters.h"
 #include "aggregator/output/export.h"
 #include "aggregator/timeline/scopes.h"
 
@@ -17,7 +18,8 @@ struct gp_walk {
     const gp_intervals *steps; /* all of the source's, shown or not */
 };
 
-/* For each source they are called in this order. `begin`, `scope`, `step` and `end` may be NULL. */
+/* For each source they are called in this order. `begin`, `scope`, `step`, `point` and `end` may be
+ * NULL. */
 struct gp_visitor {
     void (*begin)(struct gp_walk *);
     /* `range` is the innermost one that launched the work, or NULL. */
@@ -26,6 +28,7 @@ struct gp_visitor {
     void (*range)(struct gp_walk *, const struct gp_range *, const char *name);
     void (*gap)(struct gp_walk *, struct gp_interval); /* time that some rank did not trace */
     void (*step)(struct gp_walk *, size_t index);
+    void (*point)(struct gp_walk *, const struct gp_point *); /* of a sensor or of memory */
     void (*end)(struct gp_walk *);
 };
 

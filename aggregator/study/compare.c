@@ -161,6 +161,7 @@ void gp_study_compare(struct gp_study *study, const gp_entries *entries)
             gp_movers_add(study, c->baseline, c->of, c->scale);
     }
     gp_contrasts_tell(study, contrasts.items, contrasts.count);
+    gp_machines_tell(study, &all);
     free(contrasts.items);
     gp_configurations_free(&all);
 }

@@ -64,6 +64,10 @@ void gp_configuration_add_row(struct gp_table *t, const struct gp_configuration 
 void gp_study_begin(struct gp_study *study, const gp_entries *entries,
                     const gp_configurations *all);
 
+/* machines.c. The second holds each against the first, and needs the table. */
+struct gp_table gp_machines_tabulate(const gp_configurations *all);
+void gp_machines_tell(struct gp_study *study, const gp_configurations *all);
+
 /* compare.c. The first run is the baseline. */
 void gp_study_compare(struct gp_study *study, const gp_entries *entries);
 

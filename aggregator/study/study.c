@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "aggregator/study/entries.h"
+#include "proto/sensors.h"
 
 enum {
     MAX_RUNS_NAMED = 3
@@ -23,14 +24,25 @@ static bool differ(const struct gp_entry *a, const struct gp_entry *b, const cha
     return own && other ? strcmp(own, other) != 0 : own != other;
 }
 
-/* A scheduler may give each replicate other hosts. */
+/* A scheduler may give each replicate other hosts and processors, and a short one may have no
+ * readings. */
+static bool may_vary(const char *name)
+{
+    static const char *const names[] = {"host names", GP_SETTING_AFFINITY, GP_SETTING_NUMA,
+                                        GP_SETTING_NVML, "ports"};
+    for (size_t i = 0; i < GP_COUNT(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 static void check_replicates(struct gp_study *study, const struct gp_configuration *of,
                              const char *name)
 {
     bool mixed = false;
     GP_EACH (run, of->runs)
         mixed |= differ(of->runs.items[0], *run, name);
-    if (mixed && strcmp(name, "host names") != 0)
+    if (mixed && !may_vary(name))
         gp_strings_add(&study->warnings,
                        "The runs of \"%s\" are taken for replicates, but differ in: %s", of->name,
                        name);
@@ -138,6 +150,7 @@ void gp_study_begin(struct gp_study *study, const gp_entries *entries, const gp_
     study->tables[GP_STUDY_KERNELS] = study->tables[GP_STUDY_COLLECTIVES] = gp_table_new(none);
     study->tables[GP_STUDY_STEPS] = tabulate_steps(entries);
     tabulate_setup(study, entries, all);
+    study->tables[GP_STUDY_MACHINES] = gp_machines_tabulate(all);
     gather_warnings(study, entries);
 }
 

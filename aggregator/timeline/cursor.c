@@ -13,7 +13,8 @@
 #define SLACK_NS GP_SECOND
 
 enum {
-    LEAST_HELD_MIB = 16
+    LEAST_HELD_MIB = 16,
+    MAX_GPUS = 1024,
 };
 
 struct planned {
@@ -48,13 +49,18 @@ static int compare_plans(const void *a, const void *b)
     return GP_COMPARE(((const struct planned *)a)->load_ns, ((const struct planned *)b)->load_ns);
 }
 
+static bool is_on_wall_clock(const struct gp_frame *frame)
+{
+    return frame->kind == GP_FRAME_WORK || frame->kind == GP_FRAME_MEMORY;
+}
+
 static struct gp_cursor *plan(const struct gp_source *source, const gp_frames *frames)
 {
     struct gp_cursor *cursor = gp_alloc(1, sizeof *cursor);
     cursor->source = source;
     GP_EACH (frame, *frames) {
         int64_t raw_ns = GP_MAX(0, GP_MIN(frame->earliest_ns, GP_SANE_LIMIT));
-        if (frame->kind == GP_FRAME_WORK)
+        if (is_on_wall_clock(frame))
             raw_ns = gp_wall_map_earliest(&source->wall, raw_ns, frame->latest_ns);
         else if (frame->kind == GP_FRAME_CALLS && source->has_gpu_work)
             raw_ns -= ENQUEUE_LEAD_NS;
@@ -75,6 +81,11 @@ struct gp_cursor *gp_cursor_new(const struct gp_source *source, const gp_interva
 struct gp_cursor *gp_cursor_new_ranges(const struct gp_source *source)
 {
     return plan(source, &source->range_batches);
+}
+
+struct gp_cursor *gp_cursor_new_memory(const struct gp_source *source)
+{
+    return plan(source, &source->memory_batches);
 }
 
 static bool is_traced(const struct gp_cursor *cursor, int64_t start_ns, int64_t end_ns)
@@ -112,7 +123,7 @@ static bool place(const struct gp_source *source, const struct gp_frame *frame, 
 {
     if (*start_ns <= 0 || *end_ns < *start_ns || *end_ns > GP_SANE_LIMIT)
         return false;
-    if (frame->kind == GP_FRAME_WORK &&
+    if (is_on_wall_clock(frame) &&
         !gp_wall_map_convert(&source->wall, frame->sealed_ns, start_ns, end_ns))
         return false;
     if (*start_ns < source->start_ns - SLACK_NS || *end_ns > frame->sealed_ns + SLACK_NS)
@@ -161,6 +172,14 @@ static bool admit_range(const struct gp_source *source, const struct gp_frame *f
            place(source, frame, &range->start_ns, &range->end_ns);
 }
 
+static bool admit_memory(const struct gp_source *source, const struct gp_frame *frame,
+                         struct gp_memory *memory)
+{
+    return memory->bytes > INT64_MIN && is_size(llabs(memory->bytes)) && is_size(memory->total) &&
+           is_size(memory->reserved) && memory->device >= 0 && memory->device < MAX_GPUS &&
+           place(source, frame, &memory->start_ns, &memory->end_ns);
+}
+
 static void set_aside(struct gp_cursor *cursor, const struct gp_call *call)
 {
     if (!call->correlation || !call->op) {
@@ -176,9 +195,10 @@ static void set_aside(struct gp_cursor *cursor, const struct gp_call *call)
 /* Whether the record is one to be given out. */
 static bool sift(struct gp_cursor *cursor, const struct gp_frame *frame, void *record)
 {
-    bool valid = frame->kind == GP_FRAME_WORK    ? admit_work(cursor->source, frame, record)
-                 : frame->kind == GP_FRAME_CALLS ? admit_call(cursor->source, frame, record)
-                                                 : admit_range(cursor->source, frame, record);
+    bool valid = frame->kind == GP_FRAME_WORK     ? admit_work(cursor->source, frame, record)
+                 : frame->kind == GP_FRAME_CALLS  ? admit_call(cursor->source, frame, record)
+                 : frame->kind == GP_FRAME_MEMORY ? admit_memory(cursor->source, frame, record)
+                                                  : admit_range(cursor->source, frame, record);
     cursor->omissions.invalid += !valid;
     if (!valid || frame->kind != GP_FRAME_CALLS)
         return valid;
@@ -341,14 +361,29 @@ bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event)
     return true;
 }
 
-bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range)
+static bool take_as_it_is(struct gp_cursor *cursor, void *record)
 {
     struct batch *batch = foremost(cursor);
     if (!batch)
         return false;
-    *range = *(const struct gp_range *)head_of(batch);
+    memcpy(record, head_of(batch), batch->record_bytes);
     advance(cursor, batch);
     return true;
+}
+
+bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range)
+{
+    return take_as_it_is(cursor, range);
+}
+
+bool gp_cursor_next_memory(struct gp_cursor *cursor, struct gp_memory *memory)
+{
+    return take_as_it_is(cursor, memory);
+}
+
+bool gp_cursor_has_omitted(const struct gp_cursor *cursor)
+{
+    return cursor->omissions.invalid || cursor->omissions.crowded;
 }
 
 void gp_omissions_warn(const struct gp_omissions *omissions, bool imported, gp_strings *warnings)

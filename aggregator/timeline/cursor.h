@@ -38,6 +38,7 @@ struct gp_cursor *gp_cursor_new(const struct gp_source *source, const gp_interva
 
 /* A cursor over the source's ranges and marks, with outer ranges before inner ones. */
 struct gp_cursor *gp_cursor_new_ranges(const struct gp_source *source);
+struct gp_cursor *gp_cursor_new_memory(const struct gp_source *source);
 
 /* Adds the cursor's omissions to `total`, unless that is NULL. They are whole only if it has
  * reached its end. */
@@ -47,6 +48,10 @@ void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total);
 int64_t gp_cursor_peek(struct gp_cursor *cursor);
 bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event);
 bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range);
+bool gp_cursor_next_memory(struct gp_cursor *cursor, struct gp_memory *memory);
+
+/* Whether it has left out a record so far. */
+bool gp_cursor_has_omitted(const struct gp_cursor *cursor);
 
 /* Adds a warning for each kind of omission that there was. */
 void gp_omissions_warn(const struct gp_omissions *omissions, bool imported, gp_strings *warnings);

@@ -277,3 +277,9 @@ const struct gp_device *gp_source_borrow_device(const struct gp_source *source, 
             return device;
     return NULL;
 }
+
+const char *gp_source_borrow_setting(const struct gp_source *source, const char *name)
+{
+    const struct gp_setting *setting = gp_map_find(&source->settings, name, strlen(name));
+    return setting ? setting->value : NULL;
+}

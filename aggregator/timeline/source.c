@@ -155,6 +155,13 @@ static bool add_frame(struct loading *loading, const struct gp_frame *frame)
         source->stored += frame->records;
         GP_PUSH(source->range_batches) = *frame;
         return true;
+    case GP_FRAME_MEMORY:
+        source->stored += frame->records;
+        GP_PUSH(source->memory_batches) = *frame;
+        return true;
+    case GP_FRAME_READINGS:
+        GP_PUSH(source->readings) = *frame;
+        return true;
     default: /* from a later release */
         source->stored += frame->records;
         return true;
@@ -296,6 +303,8 @@ void gp_source_free(struct gp_source *source)
     free(source->clock.knots.items);
     free(source->batches.items);
     free(source->range_batches.items);
+    free(source->memory_batches.items);
+    free(source->readings.items);
     gp_map_clear(&source->tallies);
     if (!source->digest)
         gp_whereabouts_free(&source->whereabouts);

@@ -100,7 +100,8 @@ struct gp_source {
     gp_strings notices, remarks;
 
     gp_frames batches, range_batches; /* the first are of work and calls */
-    struct gp_map settings;           /* from names to gp_setting */
+    gp_frames memory_batches, readings;
+    struct gp_map settings; /* from names to gp_setting */
     struct gp_map tallies;
     struct gp_whereabouts whereabouts;
     bool has_gpu_work;
@@ -140,6 +141,7 @@ const char *gp_source_borrow_name(const struct gp_source *source, int64_t id);
 const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *source, int64_t id);
 const struct gp_membership *gp_source_borrow_membership(const struct gp_source *source, int64_t id);
 const struct gp_device *gp_source_borrow_device(const struct gp_source *source, uint32_t index);
+const char *gp_source_borrow_setting(const struct gp_source *source, const char *name);
 
 /* Replaces its clock. The error bound holds for the time in which it has records. */
 void gp_source_fit_clock(struct gp_source *source, const gp_offsets *lows, const gp_offsets *highs);

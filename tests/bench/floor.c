@@ -68,5 +68,6 @@ int InitializeInjection(void)
     CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY));
     CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMCPY2));
     CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMSET));
+    CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_MEMORY2));
     return 1;
 }

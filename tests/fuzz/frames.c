@@ -109,6 +109,8 @@ static void change_message(gp_bytes *out, struct gp_frame frame)
         [GP_FRAME_CALLS] = &gp__call_batch__descriptor,
         [GP_FRAME_STATUS] = &gp__status__descriptor,
         [GP_FRAME_RANGES] = &gp__range_batch__descriptor,
+        [GP_FRAME_READINGS] = &gp__readings__descriptor,
+        [GP_FRAME_MEMORY] = &gp__memory_batch__descriptor,
     };
     bool known = frame.kind && frame.kind < GP_COUNT(types);
     ProtobufCMessage *message = known ? gp_frame_unpack(&frame, types[frame.kind]) : NULL;

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "aggregator/output/counters.h"
 #include "aggregator/output/formats.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -59,6 +60,12 @@ static void analyse(const struct gp_cover *cover, FILE *out)
     }
 }
 
+static void name_point(void *context, const struct gp_point *point)
+{
+    (void)context;
+    free(gp_point_name(point));
+}
+
 /* Whatever the run holds, nothing that is printed may steer a terminal. */
 static void report(struct gp_run *run, bool all)
 {
@@ -86,6 +93,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     remove_run(folder, sources); /* now, so that a crash leaves nothing */
     report(run, true);
     report(run, false);
+    GP_EACH (source, run->sources)
+        gp_counters_visit(source, name_point, NULL);
     gp_run_free(run);
     free(folder);
     return 0;

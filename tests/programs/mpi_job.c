@@ -35,6 +35,17 @@ static void steps(void)
     }
 }
 
+/* STEPS MS. The work takes so much of a processor's time. */
+static void spin(void)
+{
+    for (int64_t i = 0; i < numbers[0]; i++) {
+        for (int64_t until_ns = gp_clock_read(CLOCK_THREAD_CPUTIME_ID) + numbers[1] * GP_MS;
+             gp_clock_read(CLOCK_THREAD_CPUTIME_ID) < until_ns;)
+            continue;
+        MPI_Allreduce(in, out, 1000, MPI_INT, MPI_SUM, WORLD);
+    }
+}
+
 /* Each size is different, so that each call has a row of its own. */
 static void collectives(void)
 {
@@ -295,11 +306,14 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"unmatched", unmatched}, {"twins", twins}, {"awaited", awaited},
-                     {"halo", halo},           {"steps", steps}, {"collectives", collectives},
-                     {"messages", messages},   {"flood", flood}, {"marks", marks},
-                     {"killed", killed},       {"forks", forks}, {"stall", stall},
-                     {"refused", refused},     {"until", until}, {"scribble", scribble}};
+    } scenarios[] = {{"unmatched", unmatched}, {"twins", twins},
+                     {"awaited", awaited},     {"halo", halo},
+                     {"steps", steps},         {"collectives", collectives},
+                     {"messages", messages},   {"flood", flood},
+                     {"marks", marks},         {"killed", killed},
+                     {"forks", forks},         {"stall", stall},
+                     {"refused", refused},     {"until", until},
+                     {"scribble", scribble},   {"spin", spin}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
     MPI_Init(&argc, &argv);

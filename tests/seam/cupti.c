@@ -18,6 +18,12 @@ static const char *const names[] = {
     "cuStreamBeginCapture_v2",
     "cuStreamEndCapture",
     "cuStreamSynchronize",
+    "cuMemCreate",
+    "cuMemMap",
+    "cuMemMapArrayAsync",
+    "cuMemUnmap",
+    "cuMemRelease",
+    "cuMemRetainAllocationHandle",
 };
 
 enum {

@@ -1,6 +1,8 @@
-/* A stand-in for the CUDA driver, which gives each process GPUs of its own. */
+/* A stand-in for the CUDA driver, which gives each process GPUs of its own, unless
+ * $SEAM_ONE_GPU is set. */
 #include <cuda.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -24,7 +26,7 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev)
 
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev)
 {
-    const int parts[] = {getpid(), dev, 0, -1};
+    const int parts[] = {getenv("SEAM_ONE_GPU") ? 1 : getpid(), dev, 0, -1};
     memcpy(uuid->bytes, parts, sizeof parts);
     return CUDA_SUCCESS;
 }

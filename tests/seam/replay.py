@@ -202,6 +202,18 @@ class Player:
     def dropped(self, line):
         self.cupti.seam_drop(c.c_size_t(line["dropped"]))
 
+    def memory(self, line):
+        record, size = bytearray(128), line["memory"]
+        head = 49, 1 if size > 0 else 2, line.get("kind", 3), 0, 0, abs(size), time.time_ns()
+        struct.pack_into("4I3Q", record, 0, *head)
+        struct.pack_into("I", record, 80, line.get("pool", 0))
+        self.cupti.seam_record(bytes(record), c.c_size_t(len(record)))
+
+    def virtual(self, line):
+        """An argument that is a list is given by its address."""
+        held = [words(*one) if isinstance(one, list) else one for one in line["arguments"]]
+        self.call(line["virtual"], *(a if isinstance(a, int) else c.addressof(a) for a in held))
+
     def record(self, line):
         self.records.append(rebuild(line, "record"))
 

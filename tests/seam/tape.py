@@ -9,6 +9,8 @@
     {"range": VERB, "text": TEXT, "domain": NAME}                    NVTX
     {"rival": "asks" or "takes"}                                     another profiler started
     {"record": HEX, "texts": {OFFSET: TEXT}}                         a CUPTI activity record
+    {"memory": BYTES, "kind": KIND, "pool": POOL}                    CUPTI saw an allocation or free
+    {"virtual": CALL, "arguments": [...]}                            cuMemCreate and its kin
     {"dropped": N}                                                   CUPTI lost so many
     {"busy": true}                                                   queued work does not end
     {"cupti_version": N}                                             CUPTI is of another release

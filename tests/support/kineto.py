@@ -57,6 +57,13 @@ class Trace:
         self.range(f"nccl:{op}", start - 0.01, start, Input_Dims=[dims], Input_type=[kind])
         return self.work("kernel", "ncclKernel_SendRecv_RING", start, end, start - 0.005, 20)
 
+    def memory(self, at, size, total=None, reserved=None, device_type=1):
+        args = {"Device Type": device_type, "Device Id": self.device, "Bytes": size}
+        args |= {} if total is None else {"Total Allocated": total, "Total Reserved": reserved}
+        event = self.event("cpu_instant_event", "[memory]", at, at, args=args)
+        event["ph"] = "i"
+        del event["dur"]
+
     def text(self):
         whole = self.header | {"traceEvents": self.events, "baseTimeNanoseconds": BASE_NS}
         return dumps(whole)

@@ -12,7 +12,7 @@ MS = 1_000_000
 ORIGIN_NS = 5000 * 10**9
 WALL_AHEAD_NS = 1_790_000_000 * 10**9
 REFERENCE = 0x5151
-DEFINITIONS, WORK, CALLS, STATUS, RANGES = 1, 2, 3, 4, 5
+DEFINITIONS, WORK, CALLS, STATUS, RANGES, READINGS, MEMORY = range(1, 8)
 NESTED, FREE, MARK = 1, 2, 3
 REPLAYED, SHARE = 4, 8
 OPS = ["none", "allreduce", "allgather", "reducescatter", "broadcast", "reduce", "alltoall"]
@@ -23,7 +23,15 @@ WORK_FIELDS = "start end shape bytes correlation launch thread".split()
 CALL_FIELDS = "start end role op communicator position sequence bytes type algorithm".split()
 CALL_FIELDS += "protocol peer tag correlation thread name flags".split()
 RANGE_FIELDS = "start end kind name number domain thread depth".split()
-DELTA_CODED = {"correlation", "launch", "thread", "position", "sequence"}
+MEMORY_FIELDS = "start end kind device bytes total reserved".split()
+DELTA_CODED = {"correlation", "launch", "thread", "position", "sequence", "total", "reserved"}
+SENSORS = [
+    "utilisation memory_used memory_size temperature power power_limit energy sm_clock max_sm_clock"
+    " memory_clock clock_events sm tensor dram pcie_sent pcie_received nvlink_sent nvlink_received"
+    " numa_node",
+    "cpu helper_cpu run_delay all_run_delay cgroup read written storage_read blocked helpers",
+    "kind rate up sent received errors",
+]
 
 
 def zstd_stored(data):
@@ -68,6 +76,7 @@ class Rank:
         self.work, self.calls, self.sequences = [], [], Counter()
         self.pid, self.work_per_step, self.windowed, self.sized = 100 + rank, 0, False, True
         self.ranges, self.windows, self.tallies, self.notices = [], [], [], []
+        self.readings, self.memory, self.settings = [], [], {}
         self.wall = [(0, 0)]  # at each of these times, how far the wall clock has been stepped
         self.launch_at = None  # when, and from which thread, the next work is launched
 
@@ -134,6 +143,19 @@ class Rank:
     def copy(self, link, size, start, end):
         return self.add_work((2, 0, 0, 7, link), start, end, size)
 
+    def read(self, start, end, port="", **values):
+        """Of the subject that has these sensors. proto/sensors.h has their units."""
+        names = " ".join(SENSORS).split()
+        subject = next(i for i, own in enumerate(SENSORS, 1) if set(values) <= set(own.split()))
+        packed = b"".join(varint(zigzag(values[name])) for name in names if name in values)
+        times = {1: zigzag(self.raw(start)), 2: zigzag(self.raw(end) - self.raw(start))}
+        known = sum(1 << names.index(name) for name in values)
+        self.readings.append(times | {3: subject, 5: port, 6: known, 7: packed})
+
+    def allocate(self, at, size, pooled=False):
+        times = dict.fromkeys(("start", "end"), self.on_wall(at))
+        self.memory.append(times | {"kind": 1 + pooled, "bytes": size})
+
     def enqueue(self, op, size, at, members=None, peer=0, protocol="SIMPLE", flags=0):
         """An operation of the next kernel. `members` are its communicator's world ranks."""
         members = tuple(members or range(self.world))
@@ -179,7 +201,8 @@ class Rank:
             for number, (start, end) in enumerate(self.windows, 1)
         ]
         parts = identity, names, devices, shapes, communicators, self.notices, windows
-        return dict(enumerate(parts, 1))
+        settings = [{1: name, 2: value} for name, value in self.settings.items()]
+        return dict(enumerate(parts, 1)) | {9: settings}
 
     def samples(self, chance, exact):
         """Unless exact, trips take from 1 to 3 microseconds, and now and then far longer."""
@@ -209,11 +232,13 @@ class Rank:
             (CALLS, self.calls, CALL_FIELDS),
             (WORK, self.work, WORK_FIELDS),
             (RANGES, sorted(self.ranges, key=lambda one: one["end"]), RANGE_FIELDS),
+            (MEMORY, self.memory, MEMORY_FIELDS),
         ):
             records = chance.sample(records, len(records)) if shuffled else records
             for some in (records[at : at + batch] for at in range(0, len(records), batch)):
                 parts.append((kind, columns(some, fields), some))
-        produced = len(self.work) + len(self.calls) + len(self.ranges) + self.dropped
+        parts += [(READINGS, {1: self.readings}, ())] if self.readings else []
+        produced = sum(map(len, (self.work, self.calls, self.ranges, self.memory))) + self.dropped
         parts.append((STATUS, {1: 1, 2: produced, 3: self.dropped}, ()))
         last_ns = self.raw(self.last_ms + 250)
         return [

@@ -14,6 +14,7 @@ static const struct model {
     {GP_FRAME_WORK, "gl--ddd"},
     {GP_FRAME_CALLS, "gl---dd------dd--"},
     {GP_FRAME_RANGES, "gl----d-"},
+    {GP_FRAME_MEMORY, "gl---dd"},
 };
 
 static void put_varint(gp_bytes *out, uint64_t value)

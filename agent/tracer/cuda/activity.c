@@ -99,6 +99,9 @@ static void take_record(const CUpti_Activity *record, int64_t wanted_until_ns)
     case CUPTI_ACTIVITY_KIND_MEMSET:
         work = from_memset((const void *)record);
         break;
+    case CUPTI_ACTIVITY_KIND_MEMORY2:
+        gp_memory_take_record((const void *)record, wanted_until_ns);
+        return;
     default:
         return; /* synchronisation and the like are not work */
     }
@@ -146,6 +149,7 @@ static const struct {
     {CUPTI_ACTIVITY_KIND_MEMCPY, "copies are not traced"},
     {CUPTI_ACTIVITY_KIND_MEMCPY2, "peer copies are not traced"},
     {CUPTI_ACTIVITY_KIND_MEMSET, "memsets are not traced"},
+    {CUPTI_ACTIVITY_KIND_MEMORY2, "allocations are not traced"},
 };
 
 /* Before 13.0 Update 1, disabling kernel records can deadlock with a thread that loads kernels. */

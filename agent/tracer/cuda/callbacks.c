@@ -27,6 +27,7 @@ enum role {
     UPDATE_INSTANCE,
     DESTROY_INSTANCE,
     CREATE_CONTEXT,
+    VIRTUAL_MEMORY, /* plus an enum gp_memory_call */
 };
 
 enum {
@@ -55,6 +56,15 @@ static const struct watch {
     {"cuGraphExecDestroy", DESTROY_INSTANCE, GP_NEED_NCCL},
     {"cuCtxCreate", CREATE_CONTEXT, ALWAYS},
     {"cuGreenCtxCreate", CREATE_CONTEXT, ALWAYS},
+};
+
+/* By their whole names, since their parameters are read. */
+static const struct watch memory_watches[] = {
+    {"cuMemCreate", VIRTUAL_MEMORY + GP_MEMORY_CREATE, GP_NEED_MEMORY},
+    {"cuMemMap", VIRTUAL_MEMORY + GP_MEMORY_MAP, GP_NEED_MEMORY},
+    {"cuMemRetainAllocationHandle", VIRTUAL_MEMORY + GP_MEMORY_RETAIN, GP_NEED_MEMORY},
+    {"cuMemUnmap", VIRTUAL_MEMORY + GP_MEMORY_UNMAP, GP_NEED_MEMORY},
+    {"cuMemRelease", VIRTUAL_MEMORY + GP_MEMORY_RELEASE, GP_NEED_MEMORY},
 };
 
 static const struct watch *calls[MAX_CALLS]; /* by CUPTI's id */
@@ -147,6 +157,8 @@ static void on_entry(const CUpti_CallbackData *call, enum role role)
         gp_graphs_forget_instance(first_argument(call));
     else if (role == CREATE_CONTEXT)
         gp_quiet_forbid("the program makes CUDA contexts of its own");
+    else if (role >= VIRTUAL_MEMORY + GP_MEMORY_UNMAP)
+        gp_memory_note_call((enum gp_memory_call)(role - VIRTUAL_MEMORY), call->functionParams);
 }
 
 static void on_built(const CUpti_CallbackData *call, enum role role)
@@ -165,6 +177,8 @@ static void on_exit_of(const CUpti_CallbackData *call, enum role role)
         captures--;
     else if (role == INSTANTIATE || role == UPDATE_INSTANCE)
         on_built(call, role);
+    else if (role >= VIRTUAL_MEMORY && role < VIRTUAL_MEMORY + GP_MEMORY_UNMAP && succeeded(call))
+        gp_memory_note_call((enum gp_memory_call)(role - VIRTUAL_MEMORY), call->functionParams);
 }
 
 static uint64_t id_of(CUgraphNode node)
@@ -210,6 +224,9 @@ static void find_calls(void)
         for (size_t i = 0; name && !calls[id] && i < sizeof watches / sizeof *watches; i++)
             if (strncmp(name, watches[i].prefix, strlen(watches[i].prefix)) == 0)
                 calls[id] = &watches[i];
+        for (size_t i = 0; name && i < sizeof memory_watches / sizeof *memory_watches; i++)
+            if (strcmp(name, memory_watches[i].prefix) == 0)
+                calls[id] = &memory_watches[i];
     }
 }
 

@@ -42,6 +42,7 @@ static void enter(enum state next)
 {
     state = next;
     gp_callbacks_need(GP_NEED_RANGES, ranges_made && next == TRACING);
+    gp_callbacks_need(GP_NEED_MEMORY, next == TRACING);
 }
 
 void gp_gpu_follow_ranges(void)

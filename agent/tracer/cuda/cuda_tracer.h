@@ -58,6 +58,19 @@ void gp_devices_describe(void);
 bool gp_activity_start(void);
 bool gp_activity_stop(void); /* false if this CUPTI cannot stop safely, and so goes on */
 
+/* memory.c: allocations and frees. Later versions of the record begin as this one does. */
+
+enum gp_memory_call {
+    GP_MEMORY_CREATE, /* these three once they have succeeded */
+    GP_MEMORY_MAP,
+    GP_MEMORY_RETAIN,
+    GP_MEMORY_UNMAP, /* these two on entry, before another thread can be given the same numbers */
+    GP_MEMORY_RELEASE,
+};
+
+void gp_memory_take_record(const CUpti_ActivityMemory3 *record, int64_t wanted_until_ns);
+void gp_memory_note_call(enum gp_memory_call which, const void *parameters);
+
 /* launches.c: ids for launches, and who made them when. */
 
 /* CUPTI numbers calls afresh each time it is attached, and all of a graph's kernels share one
@@ -73,6 +86,7 @@ enum gp_need {
     GP_NEED_NCCL = 1,
     GP_NEED_RANGES = 2,
     GP_NEED_PROOF = 4, /* that kernels are launched, when no records come */
+    GP_NEED_MEMORY = 8,
 };
 
 /* Call the first before there is a context. The second finalizes CUPTI first, and needs quiet; it

@@ -17,6 +17,10 @@ void gp_findings_tell_phases(gp_strings *out, const struct gp_table *t);
 void gp_findings_tell_stuck(gp_strings *out, const struct gp_table *t);
 void gp_findings_tell_cleared(gp_strings *out, const struct gp_table *t);
 
+/* machine.c */
+void gp_findings_tell_alerts(gp_strings *out, const struct gp_table *t);
+void gp_findings_tell_machine(gp_strings *out, const struct gp_table *tables);
+
 /* Something that could be mended. */
 struct gp_finding {
     const char *kind;

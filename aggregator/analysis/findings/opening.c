@@ -198,10 +198,12 @@ void gp_findings_write(struct gp_report *report, const struct gp_profile *profil
     report->tables[GP_TABLE_DIAGNOSIS] = gp_diagnosis_tabulate(report, profile, &report->findings);
     if (!worked)
         return;
+    gp_findings_tell_alerts(&report->findings, &report->tables[GP_TABLE_ALERTS]);
     gp_findings_tell_cleared(&report->findings, &report->tables[GP_TABLE_CLEARED]);
     tell_no_straggler(report, profile, &s);
     tell_overlap(report, profile, &s);
     tell_bandwidth(report);
     gp_findings_tell_phases(&report->findings, &report->tables[GP_TABLE_PHASES]);
     tell_tensor_cores(report);
+    gp_findings_tell_machine(&report->findings, report->tables);
 }

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "aggregator/analysis/analyses.h"
 #include "aggregator/analysis/findings/findings.h"
 #include "aggregator/analysis/lateness.h"
 
@@ -106,8 +107,10 @@ static void add_straggler(struct gp_diagnosis *d, const struct gp_straggler *who
     const struct gp_profile *profile = d->profile;
     const struct gp_worker *worker = who->worst;
     const struct cause *cause = find_cause(who->cause, worker->is_gpu);
+    struct gp_reason reason = gp_reason_find(profile, who);
     gp_strings *out = gp_diagnosis_add(
-        d, (struct gp_finding){"straggler", stake_ns, .always = true, .advice = cause->advice});
+        d, (struct gp_finding){"straggler", stake_ns, .always = true,
+                               .advice = reason.advice ? reason.advice : cause->advice});
     if (who->is_host)
         gp_strings_extend(out, "Host %s, whose ranks took turns at being last,",
                           worker->source->host ? worker->source->host : "?");
@@ -124,6 +127,9 @@ static void add_straggler(struct gp_diagnosis *d, const struct gp_straggler *who
                           worker->lateness.late_steps, worker->lateness.met_steps);
     if (!who->is_host)
         tell_place(out, worker);
+    if (reason.text)
+        gp_strings_extend(out, " %s", reason.text);
+    free(reason.text);
     if (strcmp(who->cause, "host") != 0)
         tell_difference(out, d, worker);
     if (who != profile->blame.stragglers.items)

@@ -4,6 +4,7 @@
 
 #include "aggregator/analysis/report.h"
 #include "aggregator/output/destination.h"
+#include "aggregator/roofline/roofline.h"
 #include "aggregator/study/study.h"
 
 /* The destination has been checked. These open, write and commit it. */
@@ -12,5 +13,7 @@ GP_NODISCARD bool gp_html_write_report(struct gp_destination *to, const struct g
                                        struct gp_error *err);
 GP_NODISCARD bool gp_html_write_study(struct gp_destination *to, const struct gp_study *study,
                                       struct gp_error *err);
+GP_NODISCARD bool gp_html_write_roofline(struct gp_destination *to,
+                                         const struct gp_roofline *roofline, struct gp_error *err);
 
 #endif

@@ -52,6 +52,10 @@ void gp_page_string(struct gp_page *page, const char *text);
 void gp_page_pictures(struct gp_page *page, const struct gp_cover *cover,
                       const struct gp_scene *scene);
 
+/* gauges.c: adds the members "gauges" and "gaugeBin". Stragglers have curves of their own. */
+void gp_page_gauges(struct gp_page *page, const struct gp_run *run,
+                    const struct gp_table *stragglers);
+
 /* The build makes these from assets/. */
 extern const unsigned char gp_page_style[], gp_page_script[];
 

@@ -135,6 +135,7 @@ bool gp_html_write_report(struct gp_destination *to, const struct gp_report *rep
     put_decision(&page, report);
     gp_page_begin_data(&page, "report");
     gp_page_pictures(&page, cover, scene);
+    gp_page_gauges(&page, cover->run, &report->tables[GP_TABLE_STRAGGLERS]);
     gp_page_table(&page, "breakdown", &report->tables[GP_TABLE_RANKS], breakdown_keys,
                   BREAKDOWN_BYTES);
     for (enum gp_table_id id = 0; id < GP_TABLE_COUNT; id++)

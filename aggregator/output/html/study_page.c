@@ -14,7 +14,7 @@ enum {
 static const char *const names[GP_STUDY_TABLES] = {
     [GP_STUDY_RUNS] = "runs",       [GP_STUDY_CONFIGURATIONS] = "configurations",
     [GP_STUDY_KERNELS] = "kernels", [GP_STUDY_COLLECTIVES] = "collectives",
-    [GP_STUDY_SETUP] = "setup",
+    [GP_STUDY_SETUP] = "setup",     [GP_STUDY_MACHINES] = "machines",
 };
 
 static void add_point(struct gp_table *curves, const struct gp_table *steps, size_t row, size_t end)

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "aggregator/output/destination.h"
 #include "aggregator/output/formats.h"
 
 enum {
@@ -15,7 +16,10 @@ typedef const char *const label_keys[MAX_LABELS];
 static label_keys run_labels = {"path", "label", "simulated"};
 static label_keys process_labels = {"rank", "host", "pid"};
 static label_keys gpu_labels = {"rank", "host", "pid", "gpu.index"};
-static label_keys straggler_labels = {"rank", "host", "gpu.index", "cause"};
+static label_keys straggler_labels = {"rank", "host", "gpu.index", "cause", "reason"};
+static label_keys sensor_labels = {"rank", "host", "uuid"};
+static label_keys port_labels = {"host", "port", "kind"};
+static label_keys alert_labels = {"kind", "host"};
 static label_keys stall_labels = {"communicator", "op", "sequence", "mismatched"};
 static label_keys collective_labels = {"communicator", "op",         "ranks",
                                        "bytes",        "operations", "type",
@@ -60,6 +64,51 @@ static const struct metric {
     {"killed_ranks", "Ranks that ended without exiting.", NOW, "losses.killed_ranks", NULL},
     {"silent_ranks", "Ranks whose agents have stopped sending.", NOW, "losses.silent_ranks", NULL},
     {"absent_ranks", "Ranks that have not been heard from.", NOW, "losses.absent_ranks", NULL},
+    {"alert_info", "Something that is amiss with a link or with memory.", GP_TABLE_ALERTS, NULL,
+     alert_labels},
+    {"step_energy_joules", "The energy of all GPUs in a step.", GP_TABLE_MACHINE,
+     "energy_per_step_j", NULL},
+    {"gpu_utilisation_ratio", "The time with any kernel running.", GP_TABLE_GPUS, "utilisation_pct",
+     sensor_labels},
+    {"gpu_sm_active_ratio", "The SMs' activity.", GP_TABLE_GPUS, "sm_active_pct", sensor_labels},
+    {"gpu_tensor_active_ratio", "The tensor cores' activity.", GP_TABLE_GPUS, "tensor_active_pct",
+     sensor_labels},
+    {"gpu_dram_active_ratio", "The memory's activity.", GP_TABLE_GPUS, "dram_active_pct",
+     sensor_labels},
+    {"gpu_memory_used_bytes", "The most memory in use.", GP_TABLE_GPUS, "memory_used_bytes",
+     sensor_labels},
+    {"gpu_temperature_celsius", "The mean temperature.", GP_TABLE_GPUS, "temperature_c",
+     sensor_labels},
+    {"gpu_power_watts", "The mean power.", GP_TABLE_GPUS, "power_w", sensor_labels},
+    {"gpu_sm_clock_hertz", "The mean SM clock.", GP_TABLE_GPUS, "sm_clock_mhz", sensor_labels},
+    {"gpu_memory_clock_hertz", "The mean memory clock.", GP_TABLE_GPUS, "memory_clock_mhz",
+     sensor_labels},
+    {"gpu_throttled_ratio", "The time under throttling.", GP_TABLE_GPUS, "throttled_pct",
+     sensor_labels},
+    {"gpu_pcie_sent_bytes_per_second", "PCIe traffic.", GP_TABLE_GPUS, "pcie_sent_gb_per_s",
+     sensor_labels},
+    {"gpu_pcie_received_bytes_per_second", "PCIe traffic.", GP_TABLE_GPUS, "pcie_received_gb_per_s",
+     sensor_labels},
+    {"gpu_nvlink_sent_bytes_per_second", "NVLink traffic.", GP_TABLE_GPUS, "nvlink_sent_gb_per_s",
+     sensor_labels},
+    {"gpu_nvlink_received_bytes_per_second", "NVLink traffic.", GP_TABLE_GPUS,
+     "nvlink_received_gb_per_s", sensor_labels},
+    {"rank_cpu_cores", "The processors in use.", GP_TABLE_PROCESSES, "cpu_cores", process_labels},
+    {"rank_helper_cpu_cores", "Its helpers' processors in use.", GP_TABLE_PROCESSES,
+     "helper_cpu_cores", process_labels},
+    {"rank_run_delay_ratio", "Its wait for a processor.", GP_TABLE_PROCESSES, "run_delay_pct",
+     process_labels},
+    {"rank_cgroup_throttled_ratio", "The time under its cgroup's limit.", GP_TABLE_PROCESSES,
+     "cgroup_throttled_pct", process_labels},
+    {"rank_read_bytes_per_second", "What it and its helpers read.", GP_TABLE_PROCESSES,
+     "read_bytes_per_s", process_labels},
+    {"port_up_ratio", "The time that it was up.", GP_TABLE_PORTS, "up_pct", port_labels},
+    {"port_rate_bits_per_second", "Its lowest rate.", GP_TABLE_PORTS, "rate_gbit_per_s",
+     port_labels},
+    {"port_sent_bytes_per_second", "Its traffic.", GP_TABLE_PORTS, "sent_gb_per_s", port_labels},
+    {"port_received_bytes_per_second", "Its traffic.", GP_TABLE_PORTS, "received_gb_per_s",
+     port_labels},
+    {"port_errors", "Its errors in the stretch.", GP_TABLE_PORTS, "errors", port_labels},
 };
 
 static void put_head(FILE *out, const char *name, const char *help)
@@ -108,9 +157,19 @@ static void put_sample(FILE *out, struct gp_map *seen, const char *name, const c
 
 static double in_base_unit(const struct gp_table *table, size_t row, const char *key)
 {
-    enum gp_unit unit = table->columns[gp_table_find_column(table, key)].unit;
+    static const struct {
+        const char *suffix;
+        double times, over;
+    } units[] = {{"_ns", 1, 1e9},
+                 {"_gb_per_s", 1e9, 1},
+                 {"_gbit_per_s", 1e9, 1},
+                 {"_mhz", 1e6, 1},
+                 {"_pct", 1, 100}};
     double value = gp_table_number(table, row, key);
-    return unit == GP_UNIT_NS ? value / 1e9 : unit == GP_UNIT_GB_PER_S ? value * 1e9 : value;
+    for (size_t i = 0; i < GP_COUNT(units); i++)
+        if (gp_path_ends_with(key, units[i].suffix))
+            return value * units[i].times / units[i].over;
+    return value;
 }
 
 static void put_metric(FILE *out, struct gp_map *seen, const struct gp_view *view,

@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "aggregator/output/live/machine.h"
 #include "proto/clock.h"
 #include "proto/text.h"
 
@@ -170,6 +171,8 @@ static void draw_straggler(struct gp_canvas *canvas, const struct gp_view *view)
                                times, plural(times));
     if (cause)
         gp_canvas_put_optional(canvas, GP_STYLE_PLAIN, "  cause: %s", cause);
+    if (text(view, id, 0, "reason"))
+        gp_canvas_put_optional(canvas, GP_STYLE_ALARM, " (%s)", text(view, id, 0, "reason"));
     if (host && !isnan(rank))
         gp_canvas_put_optional(canvas, GP_STYLE_PLAIN, "  on %s", host);
 }
@@ -198,6 +201,21 @@ static void draw_bandwidth(struct gp_canvas *canvas, const struct gp_view *view,
         label(canvas, "Bus", "Bus");
         gp_canvas_put(canvas, GP_STYLE_DIM, "no bandwidth is known");
     }
+}
+
+static void draw_machine(struct gp_canvas *canvas, const struct gp_view *view)
+{
+    const struct gp_table *tables = view->report.tables;
+    if (tables[GP_TABLE_GPUS].row_count &&
+        gp_table_borrow_cell(&tables[GP_TABLE_GPUS], 0, "nvml")->known) {
+        label(canvas, "GPUs", "GPU");
+        gp_machine_draw_gpus(canvas, &view->report);
+    }
+    if (tables[GP_TABLE_PROCESSES].row_count) {
+        label(canvas, "Hosts", "Host");
+        gp_machine_draw_hosts(canvas, &view->report);
+    }
+    gp_machine_draw_alerts(canvas, &view->report);
 }
 
 static void draw_losses(struct gp_canvas *canvas, const struct gp_view *view)
@@ -310,6 +328,8 @@ void gp_screen_draw(struct gp_canvas *canvas, const struct gp_view *view,
     draw_straggler(canvas, view);
     draw_bandwidth(canvas, view, canvas->height >= HEIGHT_FOR_DETAIL ? 2 : 1);
     draw_losses(canvas, view);
+    if (canvas->height >= HEIGHT_FOR_DETAIL)
+        draw_machine(canvas, view);
     if (canvas->height == SIZE_MAX)
         finish_snapshot(canvas, view, choice);
     else

@@ -27,6 +27,14 @@
  * @property {Record<string, (number|null)[]>} figures by lane, then by column
  */
 /**
+ * @typedef {object} Gauge one sensor's curves, by bin of time
+ * @property {string} title
+ * @property {string} unit
+ * @property {number} subjects
+ * @property {([mean: number, least: number, most: number]|null)[]} all empty if `own` has all
+ * @property {[name: string, (number|null)[]][]} own
+ */
+/**
  * @typedef {object} Data a report has all of it; a study only the first two
  * @property {string} kind
  * @property {string[]} reductions
@@ -34,6 +42,8 @@
  * @property {Heat} heat
  * @property {{gaps: [number, number][], strips: Strip[]}} timeline
  * @property {StepTime[]} stepTimes
+ * @property {Gauge[]} gauges
+ * @property {number} gaugeBin
  */
 
 const RAW = JSON.parse(document.getElementById("data")?.textContent ?? "");

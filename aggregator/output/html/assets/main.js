@@ -15,7 +15,12 @@ function markCommands() {
 }
 
 document.body.append(TIP);
-const SECTIONS = DATA.kind === "report" ? reportSections() : studySections();
+/** @type {Record<string, () => Child[]>} */
+const PAGES = {
+    report: reportSections,
+    roofline: () => [tablesSection({ kernels: "Kernels", ceilings: "Ceilings" }, [], ["file"])],
+};
+const SECTIONS = (PAGES[DATA.kind] ?? studySections)();
 document.getElementById("charts")?.replaceChildren(...SECTIONS);
 markCommands();
 tellReductions();

@@ -15,14 +15,19 @@ const REPORT_TABLES = {
     "steps.changes": "Changes of pattern",
     windows: "Windows",
     tallies: "Collectives of the whole job",
+    gpus: "GPU sensors",
+    memory: "Device memory",
+    processes: "Processes",
+    ports: "Network ports",
+    alerts: "Alerts",
     setup: "Set-up",
 };
-const SUMMARY_TABLES = ["run", "overall", "imbalance", "steps", "breakdown"];
+const SUMMARY_TABLES = ["run", "overall", "imbalance", "steps", "machine", "breakdown"];
 const LESSER_COLUMNS = ["pid", "device", "gpu.", "complete", "records.", "clock.", "communicator"];
 
 /** The few figures to remember; those that are not known are left out. */
 function glance() {
-    const [run, steps, overall, imbalance] = ["run", "steps", "overall", "imbalance"].map(
+    const [run, overall, imbalance, steps, machine] = SUMMARY_TABLES.map(
         (name) => table(name).rows[0],
     );
     const share = (/** @type {Cell} */ ns) => (100 * number(ns)) / number(overall.span_ns);
@@ -36,6 +41,7 @@ function glance() {
         ["exposed communication", share(overall.exposed_comm_ns), percent],
         ["idle", share(overall.idle_ns), percent],
         ["load balance", ranks > 1 ? number(imbalance.load_balance) : NaN, (x) => x.toFixed(2)],
+        ["energy a step", number(machine.energy_per_step_j), (x) => `${threeFigures(x)} J`],
     ];
     return figures
         .filter(([, value]) => Number.isFinite(value))
@@ -49,6 +55,7 @@ function reportSections() {
         timelineSection(),
         heatSection(),
         element("div", "pair", stepTimeSection(), bandwidthSection()),
+        gaugeSection(),
         tablesSection(REPORT_TABLES, SUMMARY_TABLES, LESSER_COLUMNS),
     ];
 }

@@ -5,6 +5,7 @@ const STUDY_TABLES = {
     runs: "Runs",
     kernels: "Kernels that moved most",
     collectives: "Collectives that moved most",
+    machines: "Memory, energy, hosts and links",
     setup: "What differs in the set-up",
 };
 const FACTORS = [

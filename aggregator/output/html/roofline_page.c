@@ -1,0 +1,28 @@
+/* The page of a roofline. */
+#include "aggregator/output/formats.h"
+#include "aggregator/output/html/html.h"
+#include "aggregator/output/html/page.h"
+
+#define TABLE_BYTES (2000 * GP_KB)
+
+bool gp_html_write_roofline(struct gp_destination *to, const struct gp_roofline *roofline,
+                            struct gp_error *err)
+{
+    struct gp_page page;
+    char *subject = roofline->files.count == 1 ? gp_format("%s", roofline->files.items[0])
+                                               : gp_format("%zu versions", roofline->files.count);
+    gp_page_begin(&page, "roofline", subject, roofline->simulated);
+    free(subject);
+    fputs("</header>\n<section id=\"findings\"><div class=\"lead study\">\n", page.out);
+    gp_page_elements(&page, "p", roofline->findings.items, roofline->findings.count, "sentences");
+    fputs("</div>\n", page.out);
+    gp_page_warnings(&page, &roofline->warnings);
+    fputs("</section>\n<section id=\"roofline\" class=\"card\">\n", page.out);
+    gp_output_chart(page.out, roofline);
+    fputs("</section>\n", page.out);
+    gp_page_charts(&page);
+    gp_page_begin_data(&page, "roofline");
+    gp_page_table(&page, "kernels", &roofline->kernels, NULL, TABLE_BYTES);
+    gp_page_table(&page, "ceilings", &roofline->ceilings, NULL, TABLE_BYTES);
+    return gp_page_finish(&page, to, err);
+}
