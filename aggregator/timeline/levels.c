@@ -42,8 +42,8 @@ void gp_levels_visit(const struct gp_source *source,
     GP_ARRAY(struct gp_level) by_device = {0};
     bool whole = has_every_record(source);
     for (struct gp_memory record; gp_cursor_next_memory(cursor, &record);) {
-        for (int64_t device = (int64_t)by_device.count; device <= record.device; device++)
-            GP_PUSH(by_device) = (struct gp_level){.device = device, .reserved_bytes = -1};
+        for (size_t device = by_device.count; device <= (size_t)record.device; device++)
+            GP_PUSH(by_device) = (struct gp_level){.device = (int64_t)device, .reserved_bytes = -1};
         apply(&by_device.items[record.device], &record, whole && !gp_cursor_has_omitted(cursor));
         visit(context, &by_device.items[record.device]);
     }

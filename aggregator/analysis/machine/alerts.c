@@ -49,8 +49,8 @@ static char *examine(const struct gp_table *ports, size_t row, const struct name
            rate = gp_table_number(ports, row, "rate_gbit_per_s"),
            best = gp_table_number(ports, row, "max_rate_gbit_per_s"),
            errors = gp_table_number(ports, row, "errors");
-    size_t rated = alike->rates.count;
-    double usual = rated ? (double)alike->rates.items[rated / 2] / 1000 : NAN;
+    size_t rated = alike->rates.count, middle = rated / 2;
+    double usual = rated ? (double)alike->rates.items[middle] / 1000 : NAN;
     if (up_pct == 0 && 2 * alike->up >= alike->count)
         return gp_format("is down, but up on %zu of the other %zu hosts", alike->up,
                          alike->count - 1);

@@ -101,7 +101,7 @@ static void add_reading(void *context, const struct gp_reading *reading)
     struct visit *visit = context;
     struct gp_interval extent = visit->profile->survey.extent;
     struct subject subject = {reading->subject, .gpu = reading->gpu};
-    strcpy(subject.port, reading->port);
+    snprintf(subject.port, sizeof subject.port, "%s", reading->port);
     share_out_energy(visit, reading);
     int64_t start_ns = GP_MAX(reading->start_ns, extent.start_ns),
             end_ns = GP_MIN(reading->end_ns, extent.end_ns);
@@ -164,7 +164,7 @@ static struct gp_summary *port_of(struct gp_survey *survey, const char *host, co
     struct gp_surveyed_port *port = gp_map_get(&survey->ports, key, strlen(key), sizeof *port);
     free(key);
     port->host = host;
-    strcpy(port->name, name);
+    snprintf(port->name, sizeof port->name, "%s", name);
     return &port->summary;
 }
 

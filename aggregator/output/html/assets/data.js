@@ -32,7 +32,7 @@
  * @property {string} unit
  * @property {number} subjects
  * @property {([mean: number, least: number, most: number]|null)[]} all empty if `own` has all
- * @property {[name: string, (number|null)[]][]} own
+ * @property {[name: string, values: (number|null)[]][]} own
  */
 /**
  * @typedef {object} Data a report has all of it; a study only the first two
