@@ -123,6 +123,8 @@ struct gp_quantity gp_text_size(double bytes)
 struct gp_quantity gp_text_real(double value)
 {
     struct gp_quantity quantity = {"0"};
+    if (!isfinite(value))
+        return (struct gp_quantity){"n/a"};
     if (value != 0) {
         int decimals = 2 - (int)floor(log10(fabs(value) * 1.0005));
         snprintf(quantity.text, sizeof quantity.text, "%.*f", GP_MAX(0, GP_MIN(decimals, 6)),
