@@ -28,6 +28,7 @@ def launch(folder, *ranks):
     return report(folder, "--all")
 
 
+@pytest.mark.alone
 @pytest.mark.skipif(len(CPUS) < 2, reason="needs two processors")
 def test_a_rank_that_shares_its_processor_is_given_that_reason(folder):
     hog = "taskset", "-c", CPUS[1], *SPIN
