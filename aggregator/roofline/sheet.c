@@ -146,11 +146,13 @@ static void take_row(struct reading *r, const char *line)
     if (!*kernel || !r->row.count || !is_number(r->row.items[0]))
         return;
     struct gp_sheet_launch *launch = launch_of(r, kernel);
-    if (is_cut(line))
+    if (is_cut(line)) {
         r->sheet->cut_line = r->line;
-    else if (name && value)
+        return;
+    }
+    if (name && value)
         add_metric(r, launch, name, unit ? unit : "", value);
-    for (size_t i = 0; !name && !is_cut(line) && i < GP_MIN(r->row.count, r->header.count); i++)
+    for (size_t i = 0; !name && i < GP_MIN(r->row.count, r->header.count); i++)
         add_metric(r, launch, r->header.items[i], i < r->units.count ? r->units.items[i] : "",
                    r->row.items[i]);
 }
