@@ -71,7 +71,7 @@ const struct gp_throttle gp_throttles[GP_THROTTLE_COUNT] = {
     {0x20, "heat"},     {0x40, "overheating"},      {0x80, "power brake"},
 };
 
-bool gp_throttles_any(int64_t clock_events)
+static bool is_throttled(int64_t clock_events)
 {
     for (size_t i = 0; i < GP_THROTTLE_COUNT; i++)
         if (clock_events & gp_throttles[i].bit)
@@ -92,7 +92,7 @@ double gp_reading_figure(const struct gp_reading *reading, enum gp_sensor_id id)
         return NAN;
     int64_t value = reading->values[id];
     double seconds = (double)(reading->end_ns - reading->start_ns) / GP_SECOND;
-    return (double)(id == GP_SENSOR_CLOCK_EVENTS ? gp_throttles_any(value) : value) *
+    return (double)(id == GP_SENSOR_CLOCK_EVENTS ? is_throttled(value) : value) *
            gp_sensors[id].scale / (gp_sensors[id].is_total ? seconds : 1);
 }
 

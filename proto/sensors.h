@@ -100,8 +100,6 @@ extern const struct gp_throttle {
     const char *cause;
 } gp_throttles[GP_THROTTLE_COUNT];
 
-bool gp_throttles_any(int64_t clock_events);
-
 /* One look at one subject. */
 struct gp_reading {
     int64_t start_ns, end_ns; /* from the look before, on the raw clock */

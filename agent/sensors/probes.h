@@ -18,8 +18,7 @@ GP_PRINTF(1) char *gp_sysfs_text(const char *path, ...);
 /* The number that it begins with; -1 if there is none. */
 GP_PRINTF(1) int64_t gp_sysfs_number(const char *path, ...);
 
-/* What follows this name at the start of a line. These accept NULL, and give NULL and -1. */
-const char *gp_sysfs_borrow_field(const char *text, const char *name);
+/* The number after this name at the start of a line; -1 if there is none. It accepts NULL. */
 int64_t gp_sysfs_field(const char *text, const char *name);
 
 /* The names in a folder, but for those that begin with a dot. */

@@ -41,18 +41,13 @@ int64_t gp_sysfs_number(const char *path, ...)
     return number;
 }
 
-const char *gp_sysfs_borrow_field(const char *text, const char *name)
+int64_t gp_sysfs_field(const char *text, const char *name)
 {
     size_t length = strlen(name);
     for (const char *at = text; at && (at = strstr(at, name)); at += length)
         if (at == text || at[-1] == '\n')
-            return at + length + strspn(at + length, " \t");
-    return NULL;
-}
-
-int64_t gp_sysfs_field(const char *text, const char *name)
-{
-    return number_at(gp_sysfs_borrow_field(text, name));
+            return number_at(at + length);
+    return -1;
 }
 
 gp_strings gp_sysfs_list(const char *path, ...)

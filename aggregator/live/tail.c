@@ -19,7 +19,7 @@ static bool is_new(gp_intervals *seen, uint64_t sequence)
 
 static void remove_slices(struct gp_tail *tail, size_t first, size_t count)
 {
-    struct gp_slice *at = tail->slices.items + first;
+    struct gp_tail_slice *at = tail->slices.items + first;
     tail->slices.count -= count;
     memmove(at, at + count, (tail->slices.count - first) * sizeof *at);
 }
@@ -81,7 +81,7 @@ static void add_frame(struct gp_tail *tail, const struct gp_frame *frame)
 {
     size_t offset = (size_t)(frame->data - tail->file.data), count = tail->slices.count;
     int64_t sealed_ns = GP_MAX(0, GP_MIN(frame->sealed_ns, GP_SANE_LIMIT));
-    struct gp_slice own = {offset, offset + frame->size, sealed_ns, sealed_ns, frame->records};
+    struct gp_tail_slice own = {offset, offset + frame->size, sealed_ns, sealed_ns, frame->records};
     tail->digest.stored += frame->records;
     if (frame->sequence >= tail->status_sequence)
         tail->digest.unreported += frame->records;
@@ -98,7 +98,7 @@ static void add_frame(struct gp_tail *tail, const struct gp_frame *frame)
         GP_PUSH(tail->slices) = own;
         return;
     }
-    struct gp_slice *last = &tail->slices.items[count - 1];
+    struct gp_tail_slice *last = &tail->slices.items[count - 1];
     last->end = own.end;
     last->last_ns = GP_MAX(last->last_ns, sealed_ns);
     last->records += own.records;
@@ -155,7 +155,8 @@ uint64_t gp_tail_count_records(const struct gp_tail *tail, size_t depth)
 }
 
 /* Damage is passed over here; the first scan has counted it. */
-static void copy(const struct gp_tail *tail, const struct gp_slice *slice, bool lead, gp_bytes *out)
+static void copy(const struct gp_tail *tail, const struct gp_tail_slice *slice, bool lead,
+                 gp_bytes *out)
 {
     bool has_gpu_work = tail->latest[GP_FRAME_WORK].end;
     struct gp_frame_scan scan = {tail->file.data, slice->end, .offset = slice->offset};

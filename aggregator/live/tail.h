@@ -18,7 +18,7 @@ enum {
     GP_TAIL_KINDS = 16,
 };
 
-struct gp_slice {
+struct gp_tail_slice {
     size_t offset, end;
     int64_t first_ns, last_ns; /* when its frames were sealed */
     uint64_t records;
@@ -31,12 +31,12 @@ struct gp_tail {
     struct gp_frame_scan scan;
     gp_intervals sequences; /* those seen */
     gp_bytes definitions;
-    GP_ARRAY(struct gp_slice) slices;
-    struct gp_slice latest[GP_TAIL_KINDS]; /* the last frame of each kind */
-    int64_t forgotten_ns;                  /* the seal of the last records that are in no slice */
-    uint64_t status_sequence;              /* of the last status */
-    bool disordered;                       /* an earlier one came after it */
-    uint64_t reference;                    /* of the last clock sample, or 0 */
+    GP_ARRAY(struct gp_tail_slice) slices;
+    struct gp_tail_slice latest[GP_TAIL_KINDS]; /* the last frame of each kind */
+    int64_t forgotten_ns;     /* the seal of the last records that are in no slice */
+    uint64_t status_sequence; /* of the last status */
+    bool disordered;          /* an earlier one came after it */
+    uint64_t reference;       /* of the last clock sample, or 0 */
     bool ended;
     struct gp_digest digest;
 };

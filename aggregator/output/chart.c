@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "aggregator/output/formats.h"
+#include "aggregator/output/html/page.h"
 #include "proto/text.h"
 
 enum {
@@ -79,8 +80,7 @@ static bool shows(const struct chart *c, double intensity)
 static void put_escaped(FILE *out, const char *text, size_t columns)
 {
     size_t size = gp_text_fit(text, columns);
-    for (size_t i = 0; i < size; i++)
-        fprintf(out, strchr("<>&", text[i]) ? "&#%d;" : "%c", text[i]);
+    gp_page_escape(out, text, size);
     fputs(text[size] ? "\u2026" : "", out);
 }
 

@@ -1,12 +1,12 @@
 /* Sums a file's launches by kernel, and says what the file lacks. */
 #include <math.h>
 
+#include "aggregator/analysis/findings/findings.h"
 #include "aggregator/roofline/roofline.h"
 #include "proto/text.h"
 
 enum {
-    MAX_KERNELS_NAMED = 3,
-    NAME_COLUMNS = 48,
+    MAX_KERNELS_NAMED = 3
 };
 
 struct gathering {
@@ -73,10 +73,8 @@ static void warn_of(const struct gathering *g, struct gp_map *names, const char 
         gp_strings_add(out, "%s: %s", g->name, what);
     for (const void *one = gp_map_first(names); one && told < MAX_KERNELS_NAMED;
          one = gp_map_next(one)) {
-        const char *name = gp_map_borrow_key(one);
-        size_t size = gp_text_fit(name, NAME_COLUMNS);
-        gp_strings_extend(out, "%s\"%.*s%s\"", told++ ? ", " : "", (int)size, name,
-                          name[size] ? "..." : "");
+        gp_strings_extend(out, "%s", told++ ? ", " : "");
+        gp_diagnosis_quote(out, gp_map_borrow_key(one));
     }
     if (told < count)
         gp_strings_extend(out, " and %zu more", count - told);

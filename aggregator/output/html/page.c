@@ -23,15 +23,20 @@ char *gp_page_shorten(struct gp_page *page, const char *text, size_t bytes)
     return whole;
 }
 
+void gp_page_escape(FILE *out, const char *text, size_t size)
+{
+    for (const char *c = text; c < text + size; c++)
+        if (strchr("<>&", *c))
+            fprintf(out, "&#%d;", *c);
+        else
+            fputc(*c, out);
+}
+
 void gp_page_element(struct gp_page *page, const char *tag, const char *style, const char *text)
 {
     char *shown = gp_page_shorten(page, text, MAX_SENTENCE_BYTES);
     fprintf(page->out, "<%s%s%s%s>", tag, *style ? " class=\"" : "", style, *style ? "\"" : "");
-    for (const char *c = shown; *c; c++)
-        if (strchr("<>&", *c))
-            fprintf(page->out, "&#%d;", *c);
-        else
-            fputc(*c, page->out);
+    gp_page_escape(page->out, shown, strlen(shown));
     fprintf(page->out, "</%s>\n", tag);
     free(shown);
 }

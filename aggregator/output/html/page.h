@@ -27,6 +27,9 @@ void gp_page_element(struct gp_page *page, const char *tag, const char *style, c
 /* The same for several. `what` names them if there are too many. */
 void gp_page_elements(struct gp_page *page, const char *tag, char *const *texts, size_t count,
                       const char *what);
+/* Writes so many bytes of clean text as the content of an HTML or SVG element. */
+void gp_page_escape(FILE *out, const char *text, size_t size);
+
 void gp_page_warnings(struct gp_page *page, const gp_strings *warnings);
 
 /* Where the scripts put their charts and tables. */
