@@ -231,4 +231,4 @@ def test_fuzz(tmp_path, seed):
         for row in report(folder)["ranks"] + steady(folder)["ranks"]:
             assert all(row[key] is None or row[key] >= 0 for key in row if key.endswith("_ns"))
         run(GPUPROF, "export", folder, "-o", tmp_path / "timeline")
-    assert read >= ROUNDS / 2
+    assert read > ROUNDS / 2
