@@ -129,7 +129,7 @@ class Nccl:
 class Player:
     """Each kind of line is played by the method of its name."""
 
-    def __init__(self, options, shift):
+    def __init__(self, options, first_ns):
         self.cuda = c.CDLL(options.libraries / "libcuda.so.1")
         self.cupti = c.CDLL(options.libraries / "libcupti.so.13")
         self.subscribe = c.CDLL(options.libraries / "libseam_rival.so").seam_subscribe
@@ -137,7 +137,8 @@ class Player:
         if options.taken:
             assert self.subscribe() == 0
         assert c.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
-        self.nccl, self.shift, self.records = Nccl(options.version), shift, deque()
+        self.nccl, self.records = Nccl(options.version), deque()
+        self.shift = (options.start_ns or time.time_ns()) - first_ns  # once the tracer is there
         self.threads = defaultdict(lambda: ThreadPoolExecutor(1))
         self.init, self.event, self.started = self.nccl.init, self.nccl.event, []
 
@@ -238,7 +239,7 @@ def main():
     parser.add_argument("--taken", action="store_true", help="another profiler holds CUPTI")
     options = parser.parse_args()
     tapes = {path.name.split(".")[0]: read(path) for path in options.folder.glob("*.jsonl*")}
-    player = Player(options, (options.start_ns or time.time_ns()) - first_time(tapes.values()))
+    player = Player(options, first_time(tapes.values()))
     for line in [*tapes[os.environ.get("OMPI_COMM_WORLD_RANK", "0")], {"wait": 0}]:
         if "thread" in line:
             player.threads[line["thread"]].submit(player.play, line).result()
