@@ -1,7 +1,7 @@
 add_subdirectory(tracer)
 
 add_library(gp_agent STATIC
-    connection.c definitions.c drainer.c feed.c guests.c intake.c outbox.c prober.c samples.c
+    definitions.c drainer.c feed.c guests.c intake.c outbox.c samples.c
     sender.c settings.c standings.c tallies.c vault.c versions.c windows.c
     sensors/nvml.c sensors/placement.c sensors/ports.c sensors/process.c sensors/sampler.c
     sensors/sysfs.c)

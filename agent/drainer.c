@@ -4,8 +4,8 @@
 #include <zmq.h>
 
 #include "agent/guests.h"
-#include "agent/prober.h"
 #include "proto/folder.h"
+#include "proto/prober.h"
 #include "proto/text.h"
 
 enum {
@@ -97,7 +97,8 @@ static void tend_clocks(struct drainer *drainer)
         drainer->origin_moved = drainer->origin_known;
     }
     if (!drainer->prober && sender->reached)
-        drainer->prober = gp_prober_start(drainer->context, &sender->address, &sender->contact.key);
+        drainer->prober = gp_prober_start(drainer->context, &sender->address, &sender->contact.key,
+                                          sender->crowd);
     if (!drainer->prober)
         return;
     if (drainer->guests.sample_wanted)

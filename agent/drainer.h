@@ -3,9 +3,9 @@
 #ifndef GP_AGENT_DRAINER_H
 #define GP_AGENT_DRAINER_H
 
-#include "agent/connection.h"
 #include "agent/vault.h"
 #include "proto/clock.h"
+#include "proto/connection.h"
 
 /* After the program's end, what is unacknowledged goes to the spool by this time. */
 #define GP_DRAINER_PATIENCE_NS (1500 * GP_MS)

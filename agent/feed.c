@@ -368,16 +368,7 @@ void gp_feed_add_wall_sample(struct gp_feed *feed, const struct gp_wall_sample *
 
 void gp_feed_add_clock_sample(struct gp_feed *feed, const struct gp_clock_sample *given)
 {
-    Gp__ClockSample sample = GP__CLOCK_SAMPLE__INIT;
-    sample.low_at_ns = given->low_at_ns + feed->shift_ns;
-    sample.low_ns = given->low_ns + feed->shift_ns;
-    sample.high_at_ns = given->high_at_ns + feed->shift_ns;
-    sample.high_ns = given->high_ns + feed->shift_ns;
-    sample.reference = given->reference;
-    Gp__Status status = GP__STATUS__INIT;
-    status.n_clock = 1;
-    status.clock = (Gp__ClockSample *[]){&sample};
-    gp_message_append(&feed->samples, &status.base);
+    gp_clock_sample_pack(given, feed->shift_ns, &feed->samples);
 }
 
 void gp_feed_add_sample(struct gp_feed *feed, const struct gp_sample *sample)

@@ -9,6 +9,7 @@
 #include "agent/samples.h"
 #include "agent/sensors/sampler.h"
 #include "agent/windows.h"
+#include "proto/prober.h"
 
 /* What all of an agent's sources say about themselves. */
 struct gp_job {

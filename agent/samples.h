@@ -1,16 +1,10 @@
-/* What ties this host's raw clock to other clocks. The messages of gpuprof.proto with the same
- * names say what the fields mean. */
+/* What ties this host's raw clock to its wall clock: see WallSample in gpuprof.proto. */
 #ifndef GP_AGENT_SAMPLES_H
 #define GP_AGENT_SAMPLES_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-struct gp_clock_sample {
-    int64_t low_at_ns, low_ns, high_at_ns, high_ns;
-    uint64_t reference;
-};
 
 struct gp_wall_sample {
     int64_t raw_ns, ahead_ns;

@@ -111,6 +111,7 @@ static void take_reply(struct gp_sender *sender, const Gp__Reply *reply)
         GP_PUSH(sender->notices) =
             gp_text_clean_bytes(reply->notices[i].data, reply->notices[i].len);
     sender->reached = true;
+    sender->crowd = reply->crowd;
     sender->origin_ns = reply->origin_ns;
     sender->dismissed |= reply->farewell;
     sender->last |= reply->last;

@@ -2,8 +2,8 @@
 #ifndef GP_AGENT_SENDER_H
 #define GP_AGENT_SENDER_H
 
-#include "agent/connection.h"
 #include "agent/outbox.h"
+#include "proto/connection.h"
 
 /* The drainer reads these; only the functions below write them. */
 struct gp_sender {
@@ -15,6 +15,7 @@ struct gp_sender {
     bool dismissed, last;    /* it has seen us leave; and we were the last to */
     bool refused;            /* it could not write the latest frames */
     uint64_t instance;       /* changes when it has been started again */
+    uint32_t crowd;          /* how many agents it expects to serve */
     int64_t progress_ns;     /* when it last took something */
     int64_t origin_ns;       /* the run's start, on its clock; 0 until it is reached */
     struct gp_error failure; /* the latest; empty if there was none */

@@ -26,6 +26,7 @@ if(GPUPROF_SANITIZE)
 endif()
 
 add_subdirectory(fuzz)
+add_subdirectory(load)
 
 # What the end-to-end tests run.
 add_executable(mpi_job programs/mpi_job.c)

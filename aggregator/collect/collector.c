@@ -265,6 +265,7 @@ static void serve(struct collector *collector, const struct gp_peer *peer,
     else if (request->frames.len)
         refuse(collector, request, &reply);
     reply.instance = collector->instance;
+    reply.crowd = (uint32_t)GP_MAX(collector->roster.active, collector->roster.expected);
     reply.farewell = request->leaving;
     reply.origin_ns = collector->roster.first_heard_ns;
     reply.last = request->leaving && is_over(collector, now_ns);

@@ -2,8 +2,8 @@
 #ifndef GP_DOCTOR_CHECKS_H
 #define GP_DOCTOR_CHECKS_H
 
-#include "agent/connection.h"
 #include "launch/doctor/findings.h"
+#include "proto/connection.h"
 
 /* machine.c. The first gives the nearest folder at or above a path that exists and is no run, since
  * an agent makes the rest. The caller frees it. */

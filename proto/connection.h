@@ -1,6 +1,6 @@
-/* The agent's end of a ZeroMQ connection to the aggregator. */
-#ifndef GP_AGENT_CONNECTION_H
-#define GP_AGENT_CONNECTION_H
+/* The calling end of a ZeroMQ connection to the aggregator. */
+#ifndef GP_PROTO_CONNECTION_H
+#define GP_PROTO_CONNECTION_H
 
 #include "proto/key.h"
 #include "proto/wire.h"
@@ -11,8 +11,7 @@ struct gp_contact {
     struct gp_key key;
 };
 
-/* A DEALER that connects in the background, with CURVE unless the address is local. NULL on
- * failure. */
+/* A DEALER that connects in the background, under CURVE. NULL on failure. */
 void *gp_connection_open(void *context, const struct gp_address *address, const struct gp_key *key);
 
 #endif

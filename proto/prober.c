@@ -1,4 +1,4 @@
-#include "agent/prober.h"
+#include "proto/prober.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -11,6 +11,7 @@
 #include <zmq.h>
 
 #include "proto/clock.h"
+#include "proto/hash.h"
 
 /* The first trips of a burst wake both ends up; the later ones are fast. */
 enum {
@@ -23,12 +24,17 @@ enum {
 #define FIRST_PERIOD_NS (20 * GP_MS)
 #define FINAL_PERIOD_NS (250 * GP_MS)
 
+/* A burst takes the aggregator about a tenth of this, and bursts that meet slow each other. */
+#define PERIOD_FOR_EACH_NS GP_MS
+#define LONGEST_PERIOD_NS (2 * GP_SECOND)
+
 #define SLOW_TRIP_NS (25 * GP_US)
 
 struct gp_prober {
     void *context;
     struct gp_address address;
     struct gp_key key;
+    int64_t least_period_ns;
     pthread_t thread;
     int wake;
     int samples[2]; /* a pipe */
@@ -155,6 +161,9 @@ static void *probe_regularly(void *argument)
         }
         int64_t period_ns =
             GP_MIN(FIRST_PERIOD_NS + (gp_clock_now() - started_ns) / 16, FINAL_PERIOD_NS);
+        /* Agents start together, so each waits for a share of the period that is its own. */
+        double share = 0.5 + (double)(gp_hash_add(0, prober->nonce) % 1024) / 1024;
+        period_ns = GP_MAX(period_ns, (int64_t)(share * (double)prober->least_period_ns));
         eventfd_t ignored;
         poll(&(struct pollfd){.fd = prober->wake, .events = POLLIN}, 1, (int)(period_ns / GP_MS));
         eventfd_read(prober->wake, &ignored);
@@ -191,13 +200,14 @@ static void release(struct gp_prober *prober)
 }
 
 struct gp_prober *gp_prober_start(void *context, const struct gp_address *address,
-                                  const struct gp_key *key)
+                                  const struct gp_key *key, uint32_t crowd)
 {
     struct gp_prober *prober = gp_alloc(1, sizeof *prober);
     *prober = (struct gp_prober){
         .context = context,
         .address = *address,
         .key = *key,
+        .least_period_ns = GP_MIN(crowd * PERIOD_FOR_EACH_NS, LONGEST_PERIOD_NS),
         .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .samples = {-1, -1},
         .datagrams = open_datagrams(address),
@@ -228,4 +238,18 @@ void gp_prober_hurry(struct gp_prober *prober)
 bool gp_prober_take(struct gp_prober *prober, struct gp_clock_sample *sample)
 {
     return read(prober->samples[0], sample, sizeof *sample) == sizeof *sample;
+}
+
+void gp_clock_sample_pack(const struct gp_clock_sample *sample, int64_t ahead_ns, gp_bytes *status)
+{
+    Gp__ClockSample packed = GP__CLOCK_SAMPLE__INIT;
+    packed.low_at_ns = sample->low_at_ns + ahead_ns;
+    packed.low_ns = sample->low_ns + ahead_ns;
+    packed.high_at_ns = sample->high_at_ns + ahead_ns;
+    packed.high_ns = sample->high_ns + ahead_ns;
+    packed.reference = sample->reference;
+    Gp__Status message = GP__STATUS__INIT;
+    message.n_clock = 1;
+    message.clock = (Gp__ClockSample *[]){&packed};
+    gp_message_append(status, &message.base);
 }

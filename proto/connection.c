@@ -1,4 +1,4 @@
-#include "agent/connection.h"
+#include "proto/connection.h"
 
 #include <zmq.h>
 

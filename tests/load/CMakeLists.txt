@@ -1,0 +1,7 @@
+add_executable(load frames.c job.c main.c send.c)
+target_link_libraries(load PRIVATE gp_agent)
+if(OpenMP_C_FOUND)
+    target_link_libraries(load PRIVATE OpenMP::OpenMP_C)
+else()
+    target_compile_options(load PRIVATE -Wno-unknown-pragmas)
+endif()
