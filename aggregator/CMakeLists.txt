@@ -4,6 +4,8 @@ add_library(gp_aggregator STATIC
     import/alignment.c import/describe.c import/fields.c import/glossary.c import/groups.c
     import/harvest.c import/join.c import/lineup.c import/pairing.c import/part.c import/reader.c
     import/scanner.c import/spool.c import/stash.c import/traces.c import/walker.c import/writer.c
+    team/parcel.c team/team.c
+    timeline/admit.c timeline/enqueued.c timeline/loader.c timeline/stream.c
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
     timeline/members.c timeline/run.c timeline/source.c timeline/wall_map.c
     timeline/attempts.c timeline/demangle.c timeline/handover.c timeline/standing.c
@@ -16,6 +18,7 @@ add_library(gp_aggregator STATIC
     analysis/kernels.c analysis/lateness.c analysis/meeting.c analysis/overall.c analysis/pattern.c
     analysis/phases.c analysis/profile.c analysis/ranks.c analysis/reducer.c analysis/report.c
     analysis/step_times.c analysis/stragglers.c analysis/sweep.c analysis/table.c analysis/traits.c
+    analysis/handoff.c analysis/joiner.c analysis/pass.c
     analysis/setup.c analysis/whatif.c analysis/windows.c analysis/worker.c
     analysis/findings/coverage.c analysis/findings/diagnosis.c analysis/findings/idle.c
     analysis/findings/opening.c analysis/findings/transfer.c analysis/findings/waiting.c

@@ -3,6 +3,12 @@
 #include <stdio.h>
 #include <string.h>
 
+enum {
+    SMALL_BYTES = 1024,
+    LARGEST_INSERTED = 256,
+    MOVES_FOR_EACH = 4,
+};
+
 static void *or_exit(void *memory)
 {
     if (!memory) {
@@ -14,26 +20,39 @@ static void *or_exit(void *memory)
 
 void *gp_alloc(size_t count, size_t size)
 {
-    return or_exit(calloc(count ? count : 1, size));
+    /* calloc() does not use the thread's cache of small blocks, and compilers turn malloc() and
+     * memset() into it. */
+    if (!count || count > SMALL_BYTES || size > SMALL_BYTES || count * size > SMALL_BYTES)
+        return or_exit(calloc(count ? count : 1, size));
+    void *small = or_exit(malloc(count * size));
+    explicit_bzero(small, count * size);
+    return small;
 }
 
 void *gp_grow(void *items, size_t *capacity, size_t needed, size_t size)
 {
-    if (items && needed <= *capacity)
-        return items;
     *capacity = GP_MAX(needed, *capacity * 2 + 2);
     return or_exit(reallocarray(items, *capacity, size));
 }
 
+/* Records come in order but for a few, as those of another stream, so insertion is tried first. */
 void gp_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
 {
-    /* Records mostly come in order already. */
-    const char *item = items;
-    for (size_t i = 1; i < count; i++, item += size)
-        if (compare(item, item + size) > 0) {
-            qsort(items, count, size, compare);
-            return;
-        }
+    char *first = items, held[LARGEST_INSERTED];
+    size_t moves = 0;
+    for (size_t i = 1; i < count; i++) {
+        char *item = first + i * size, *place = item;
+        for (; place > first && compare(place - size, item) > 0; place -= size)
+            if (++moves > MOVES_FOR_EACH * (i + 64) || size > sizeof held) {
+                qsort(items, count, size, compare);
+                return;
+            }
+        if (place == item)
+            continue;
+        memcpy(held, item, size);
+        memmove(place + size, place, (size_t)(item - place));
+        memcpy(place, held, size);
+    }
 }
 
 char *gp_vformat(const char *format, va_list args)

@@ -22,7 +22,7 @@
     }
 
 #define GP_RESERVE(array, needed)                                                                  \
-    ((array).items = gp_grow((array).items, &(array).capacity, needed, sizeof *(array).items))
+    ((array).items = gp_reserve((array).items, &(array).capacity, needed, sizeof *(array).items))
 /* Adds an item and is that item: GP_PUSH(array) = value. The value must not read the array. */
 #define GP_PUSH(array) (*(GP_RESERVE(array, (array).count + 1), &(array).items[(array).count++]))
 #define GP_EACH(item, array)                                                                       \
@@ -39,6 +39,12 @@ typedef GP_ARRAY(int64_t) gp_numbers;
 
 GP_NONNULL void *gp_alloc(size_t count, size_t size); /* zeroed */
 GP_NONNULL void *gp_grow(void *items, size_t *capacity, size_t needed, size_t size);
+GP_NONNULL static inline void *gp_reserve(void *items, size_t *capacity, size_t needed, size_t size)
+{
+    return items && needed <= *capacity ? items : gp_grow(items, capacity, needed, size);
+}
+
+/* It is quick where few are out of place. */
 void gp_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 
 /* The caller frees the result. */

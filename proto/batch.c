@@ -166,34 +166,126 @@ void gp_batch_write(gp_bytes *out, struct gp_frame frame, const void *records)
     free(message);
 }
 
-static bool columns_fit(const struct layout *layout, void *message, size_t records)
+/* Reading is most of a report's time, so it goes straight from the wire format to the records,
+ * and not through protobuf-c's arrays. */
+struct reader {
+    const uint8_t *next, *end;
+};
+
+enum {
+    MAX_FIELDS = 32
+};
+
+static inline bool take_varint(struct reader *in, uint64_t *value)
 {
-    for (size_t c = 0; c < layout->fields; c++) {
-        size_t count = *count_of(message, &layout->columns[c]);
-        if (count && count != records)
-            return false;
+    *value = 0;
+    for (int shift = 0; shift < 64 && in->next < in->end; shift += 7) {
+        uint8_t byte = *in->next++;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
     }
-    return records <= GP_FRAME_MAX_RECORDS;
+    return false;
 }
 
+/* Gives the bytes of the next field's value. */
+static bool take_field(struct reader *in, uint64_t *tag, struct reader *value)
+{
+    uint64_t size = 0;
+    if (!take_varint(in, tag) || *tag >> 3 == 0)
+        return false;
+    *value = *in;
+    switch (*tag & 7) {
+    case PROTOBUF_C_WIRE_TYPE_VARINT:
+        if (!take_varint(in, &size))
+            return false;
+        value->end = in->next;
+        return true;
+    case PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED:
+        if (!take_varint(in, &size))
+            return false;
+        break;
+    case PROTOBUF_C_WIRE_TYPE_64BIT:
+    case PROTOBUF_C_WIRE_TYPE_32BIT:
+        size = (*tag & 7) == PROTOBUF_C_WIRE_TYPE_64BIT ? 8 : 4;
+        break;
+    default:
+        return false;
+    }
+    if (size > (size_t)(in->end - in->next))
+        return false;
+    *value = (struct reader){in->next, in->next + size};
+    in->next += size;
+    return true;
+}
+
+/* Adds values to a column that has *count of them. */
+static bool take_values(struct reader in, uint64_t *column, size_t stride, size_t *count,
+                        size_t most)
+{
+    uint64_t *out = column + *count * stride, *const past = column + most * stride, zigzag;
+    for (; in.next < in.end; out += stride) {
+        const uint8_t *at = in.next;
+        if (out == past)
+            return false;
+        if (at[0] < 0x80) {
+            zigzag = *in.next++;
+        } else if (in.end - at > 2 && (at[1] & at[2]) < 0x80) {
+            uint64_t third = at[1] >> 7; /* with no branch: a time may well be of either length */
+            zigzag = (at[0] & 0x7fU) | (at[1] & 0x7fU) << 7 | (at[2] & -third) << 14;
+            in.next += 2 + third;
+        } else if (!take_varint(&in, &zigzag)) {
+            return false;
+        }
+        *out = zigzag >> 1 ^ -(zigzag & 1);
+    }
+    *count = (size_t)(out - column) / stride;
+    return true;
+}
+
+static void add_bases(const struct layout *layout, const size_t *counts, uint64_t *records,
+                      size_t count)
+{
+    const size_t stride = layout->fields;
+    uint64_t *const past = records + count * stride, sum = 0;
+    for (uint64_t *record = records; record < past; record += stride) {
+        record[START] = sum += record[START];
+        record[END] = sum += record[END];
+    }
+    for (size_t c = 0; c < stride; c++) {
+        sum = 0;
+        if (counts[c] && layout->columns[c].base == PREVIOUS)
+            for (uint64_t *record = records; record < past; record += stride)
+                record[c] = sum += record[c];
+    }
+}
+
+/* A column's field number is 1 more than its place in the record. */
 void *gp_batch_read(const struct gp_frame *frame)
 {
-    if (frame->kind >= GP_COUNT(layouts) || !layouts[frame->kind].message)
+    bool known = frame->kind < GP_COUNT(layouts) && layouts[frame->kind].message;
+    const gp_bytes *packed =
+        known && frame->records <= GP_FRAME_MAX_RECORDS ? gp_frame_decompress(frame) : NULL;
+    if (!packed)
         return NULL;
     const struct layout *layout = &layouts[frame->kind];
-    void *message = gp_frame_unpack(frame, layout->message);
-    if (!message || !columns_fit(layout, message, frame->records)) {
-        gp_message_free(message);
+    uint64_t *records = gp_alloc(frame->records * layout->fields, sizeof *records), tag;
+    size_t counts[MAX_FIELDS] = {0};
+    bool ok = true;
+    for (struct reader in = {packed->items, packed->items + packed->count}, value;
+         ok && in.next < in.end;) {
+        ok = take_field(&in, &tag, &value);
+        size_t c = (tag >> 3) - 1;
+        if (ok && c < layout->fields)
+            ok = !(tag & 1) && /* as the wire types of fixed size have */
+                 take_values(value, records + c, layout->fields, &counts[c], frame->records);
+    }
+    for (size_t c = 0; c < layout->fields; c++)
+        ok &= !counts[c] || counts[c] == frame->records;
+    if (!ok) {
+        free(records);
         return NULL;
     }
-    uint64_t *records = gp_alloc(frame->records * layout->fields, sizeof *records);
-    uint64_t *record = records, *previous = NULL;
-    for (size_t i = 0; i < frame->records; i++, previous = record, record += layout->fields)
-        for (size_t c = 0; c < layout->fields; c++) {
-            const struct column *column = &layout->columns[c];
-            int64_t value = *count_of(message, column) ? (*values_of(message, column))[i] : 0;
-            record[column->field] = (uint64_t)value + base_of(column, record, previous);
-        }
-    gp_message_free(message);
+    add_bases(layout, counts, records, frame->records);
     return records;
 }

@@ -55,6 +55,19 @@ bool gp_file_read(const char *path, char **text, struct gp_error *err)
     return ok;
 }
 
+bool gp_file_read_part(const char *path, size_t offset, void *data, size_t size,
+                       struct gp_error *err)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return fail(err, "open", path);
+    ssize_t got = TEMP_FAILURE_RETRY(pread(fd, data, size, (off_t)offset));
+    bool ok = got < 0 ? fail(err, "read", path)
+                      : (size_t)got == size || gp_fail(err, "%s shrank while it was read", path);
+    close(fd);
+    return ok;
+}
+
 static bool write_all(int fd, const void *data, size_t size)
 {
     for (const char *next = data; size;) {

@@ -14,6 +14,9 @@ struct gp_mapping {
 GP_NODISCARD bool gp_file_map(const char *path, struct gp_mapping *out, struct gp_error *err);
 void gp_file_unmap(struct gp_mapping *mapping);
 
+GP_NODISCARD bool gp_file_read_part(const char *path, size_t offset, void *data, size_t size,
+                                    struct gp_error *err);
+
 /* Reads the first 64 KiB of a file as text, which the caller frees. */
 GP_NODISCARD bool gp_file_read(const char *path, char **text, struct gp_error *err);
 

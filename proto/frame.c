@@ -132,23 +132,27 @@ size_t gp_frame_unpacked_bytes(const struct gp_frame *frame)
     return size > GP_FRAME_MAX_UNPACKED_BYTES ? 0 : size; /* as zstd's error values are */
 }
 
-void *gp_frame_unpack(const struct gp_frame *frame, const ProtobufCMessageDescriptor *type)
+const gp_bytes *gp_frame_decompress(const struct gp_frame *frame)
 {
-    const uint8_t *payload = frame->data + GP_FRAME_HEADER_BYTES;
-    size_t payload_bytes = frame->size - GP_FRAME_HEADER_BYTES;
-    size_t size = gp_frame_unpacked_bytes(frame); /* if 0, only an empty payload decompresses */
-    uint8_t *packed = gp_alloc(size, 1);
+    static _Thread_local gp_bytes packed;
     static _Thread_local ZSTD_DCtx *context; /* making one takes longer than a small frame does */
     context = context ? context : ZSTD_createDCtx();
     if (!context) {
         gp_say("cannot decompress: out of memory");
         exit(1);
     }
-    void *message = ZSTD_decompressDCtx(context, packed, size, payload, payload_bytes) == size
-                        ? gp_message_unpack(type, packed, size)
-                        : NULL;
-    free(packed);
-    return message;
+    packed.count = gp_frame_unpacked_bytes(frame); /* if 0, only an empty payload decompresses */
+    GP_RESERVE(packed, packed.count);
+    size_t size = ZSTD_decompressDCtx(context, packed.items, packed.count,
+                                      frame->data + GP_FRAME_HEADER_BYTES,
+                                      frame->size - GP_FRAME_HEADER_BYTES);
+    return size == packed.count ? &packed : NULL;
+}
+
+void *gp_frame_unpack(const struct gp_frame *frame, const ProtobufCMessageDescriptor *type)
+{
+    const gp_bytes *packed = gp_frame_decompress(frame);
+    return packed ? gp_message_unpack(type, packed->items, packed->count) : NULL;
 }
 
 void gp_message_free(void *message)
@@ -165,6 +169,7 @@ bool gp_frame_next(struct gp_frame_scan *scan, struct gp_frame *frame)
             if (!scan->damaged_bytes)
                 scan->first_damage = scan->offset;
             scan->damaged_bytes += at - scan->offset;
+            frame->offset = at;
             scan->offset = at + frame->size;
             return true;
         }

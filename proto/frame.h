@@ -32,6 +32,7 @@ struct gp_frame {
     int64_t sealed_ns;              /* when it was made, on the source's raw clock */
     const uint8_t *data;            /* borrowed: the whole frame, header first */
     size_t size;
+    size_t offset; /* in the stream that was scanned */
 };
 
 /* Appends a packed message. Messages of one type that follow each other read as one, merged. */
@@ -45,6 +46,10 @@ bool gp_frame_read(const uint8_t *data, size_t size, struct gp_frame *frame);
 
 /* What its payload says that it decompresses to; 0 if that is unreadable or past the limit. */
 size_t gp_frame_unpacked_bytes(const struct gp_frame *frame);
+
+/* The packed message, which lasts until this thread's next call. NULL if it is malformed or past
+ * the limit. */
+const gp_bytes *gp_frame_decompress(const struct gp_frame *frame);
 
 /* A message, or NULL if it is malformed or past a limit. Release it with gp_message_free(). */
 void *gp_message_unpack(const ProtobufCMessageDescriptor *type, const void *data, size_t size);

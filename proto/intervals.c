@@ -42,25 +42,6 @@ void gp_intervals_subtract(gp_intervals *set, const gp_intervals *holes)
     *set = left;
 }
 
-size_t gp_intervals_seek(const gp_intervals *set, int64_t at_ns)
-{
-    size_t low = 0, high = set->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (set->items[middle].end_ns > at_ns)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
-const struct gp_interval *gp_intervals_find(const gp_intervals *set, int64_t at_ns)
-{
-    size_t i = gp_intervals_seek(set, at_ns);
-    return i < set->count && set->items[i].start_ns <= at_ns ? &set->items[i] : NULL;
-}
-
 bool gp_intervals_hold(const gp_intervals *set, int64_t start_ns, int64_t end_ns)
 {
     const struct gp_interval *found = gp_intervals_find(set, start_ns);

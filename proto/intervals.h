@@ -1,6 +1,6 @@
 /* Sets of times. An interval holds its start but not its end. */
-#ifndef GP_TIMELINE_INTERVALS_H
-#define GP_TIMELINE_INTERVALS_H
+#ifndef GP_PROTO_INTERVALS_H
+#define GP_PROTO_INTERVALS_H
 
 #include "proto/array.h"
 
@@ -27,10 +27,25 @@ void gp_intervals_unite(gp_intervals *set);
 void gp_intervals_subtract(gp_intervals *set, const gp_intervals *holes);
 
 /* The index of the first interval that ends after this time; the count if none does. */
-size_t gp_intervals_seek(const gp_intervals *set, int64_t at_ns);
+static inline size_t gp_intervals_seek(const gp_intervals *set, int64_t at_ns)
+{
+    size_t low = 0, high = set->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (set->items[middle].end_ns > at_ns)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
 
 /* The interval that holds this time, or NULL. */
-const struct gp_interval *gp_intervals_find(const gp_intervals *set, int64_t at_ns);
+static inline const struct gp_interval *gp_intervals_find(const gp_intervals *set, int64_t at_ns)
+{
+    size_t i = gp_intervals_seek(set, at_ns);
+    return i < set->count && set->items[i].start_ns <= at_ns ? &set->items[i] : NULL;
+}
 
 /* Whether one interval holds all of this time. */
 bool gp_intervals_hold(const gp_intervals *set, int64_t start_ns, int64_t end_ns);

@@ -2,22 +2,15 @@
 #ifndef GP_PROTO_PROGRESS_H
 #define GP_PROTO_PROGRESS_H
 
-#include <stdbool.h>
 #include <stdint.h>
 
-struct gp_progress {
-    const char *activity;
-    int64_t total;
-    _Atomic int64_t done, due_ns;
-    _Atomic bool shown;
-};
+/* One piece of work at a time. With a total of 0 nothing is shown. */
+void gp_progress_begin(const char *activity, int64_t total);
 
-void gp_progress_begin(struct gp_progress *progress, const char *activity, int64_t total);
-
-/* Any thread may call this. */
-void gp_progress_add(struct gp_progress *progress, int64_t amount);
+/* Any thread may call this. Outside a piece of work it does nothing. */
+void gp_progress_add(int64_t amount);
 
 /* Wipes the line. */
-void gp_progress_end(struct gp_progress *progress);
+void gp_progress_end(void);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "proto/progress.h"
+
 enum {
     MAX_NUMBERED_ROWS = 4096 /* of one source; further ranges are told apart by name alone */
 };
@@ -137,44 +139,75 @@ static char *text_of(const struct gp_source *source, struct key key, bool operat
                                    : gp_label_stem(source, key.name);
 }
 
-static void merge(struct gp_map *into, struct gp_map *rows, const struct gp_source *source,
+static void pack_rows(struct gp_parcel *parcel, struct gp_map *rows)
+{
+    size_t count = gp_map_count(rows);
+    GP_CARRY(parcel, count);
+    for (struct row *row = gp_map_first(rows); row; row = gp_map_next(row)) {
+        struct key key = *(const struct key *)gp_map_borrow_key(row);
+        GP_CARRY(parcel, key);
+        GP_CARRY(parcel, *row);
+    }
+    gp_map_clear(rows);
+}
+
+static void merge(struct gp_map *into, struct gp_parcel *parcel, const struct gp_source *source,
                   bool operators)
 {
-    for (const struct row *row = gp_map_first(rows); row; row = gp_map_next(row)) {
-        const struct key *key = gp_map_borrow_key(row);
-        char *name = text_of(source, *key, operators);
+    size_t count = 0;
+    for (GP_CARRY(parcel, count); count; count--) {
+        struct key key;
+        struct row row;
+        GP_CARRY(parcel, key);
+        GP_CARRY(parcel, row);
+        char *name = text_of(source, key, operators);
         struct gp_range_totals *totals = gp_map_get(into, name, strlen(name), sizeof *totals);
         if (totals->name)
             free(name);
         else
             *totals = (struct gp_range_totals){
-                name, row->totals.depth ? text_of(source, row->parent, false) : NULL,
-                row->totals.depth, .inferred = key->name < 0};
+                name, row.totals.depth ? text_of(source, row.parent, false) : NULL,
+                row.totals.depth, .inferred = key.name < 0};
         totals->sources++;
-        totals->count += row->totals.count;
-        totals->host_ns = GP_MIN(GP_SANE_LIMIT, totals->host_ns + row->totals.host_ns);
-        gp_launched_add(&totals->work, &row->totals.work);
+        totals->count += row.totals.count;
+        totals->host_ns = GP_MIN(GP_SANE_LIMIT, totals->host_ns + row.totals.host_ns);
+        gp_launched_add(&totals->work, &row.totals.work);
     }
-    gp_map_clear(rows);
+}
+
+struct job {
+    struct gp_attribution *attribution;
+    const struct gp_cover *cover;
+};
+
+static void attribute(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    const struct job *job = context;
+    struct reading reading = {.covered = gp_cover_borrow(job->cover, source)};
+    if (source->range_batches.count)
+        read_source(&reading, source);
+    pack_rows(result, &reading.phases);
+    pack_rows(result, &reading.operators);
+    GP_CARRY(result, reading.work_ns);
+    gp_labels_free(&reading.labels);
+}
+
+static void add_source(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    struct gp_attribution *attribution = ((const struct job *)context)->attribution;
+    int64_t work_ns;
+    merge(&attribution->phases, result, source, false);
+    merge(&attribution->operators, result, source, true);
+    GP_CARRY(result, work_ns);
+    attribution->work_ns = GP_MIN(GP_SANE_LIMIT, attribution->work_ns + work_ns);
 }
 
 void gp_attribution_take(struct gp_attribution *attribution, const struct gp_cover *cover)
 {
     *attribution = (struct gp_attribution){0};
-#pragma omp parallel for ordered schedule(dynamic)
-    for (size_t i = 0; i < cover->run->sources.count; i++) {
-        const struct gp_source *source = &cover->run->sources.items[i];
-        struct reading reading = {.covered = gp_cover_borrow(cover, source)};
-        if (source->range_batches.count)
-            read_source(&reading, source);
-#pragma omp ordered
-        {
-            merge(&attribution->phases, &reading.phases, source, false);
-            merge(&attribution->operators, &reading.operators, source, true);
-            attribution->work_ns = GP_MIN(GP_SANE_LIMIT, attribution->work_ns + reading.work_ns);
-        }
-        gp_labels_free(&reading.labels);
-    }
+    gp_run_begin_progress(cover->run, "following ranges");
+    gp_run_share_out(cover->run, attribute, add_source, &(struct job){attribution, cover}, false);
+    gp_progress_end();
 }
 
 static void free_rows(struct gp_map *rows)

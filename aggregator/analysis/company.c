@@ -25,6 +25,12 @@ static void retire(struct gp_company *company, const struct gp_companion *kernel
         sample->time_ns += time_ns;
         sample->squares += (double)time_ns * (double)time_ns;
     }
+    struct gp_milestone *last =
+        company->ended.count ? &company->ended.items[company->ended.count - 1] : NULL;
+    if (last && last->comm_ns == comm_ns) {
+        last->correlation = GP_MIN(last->correlation, kernel->correlation);
+        return;
+    }
     if (company->ended.count == 2 * MILESTONES_KEPT) {
         company->ended.count = MILESTONES_KEPT;
         memcpy(company->ended.items, company->ended.items + MILESTONES_KEPT,

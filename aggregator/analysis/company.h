@@ -12,7 +12,7 @@ struct gp_companion {
     struct gp_shape_totals *totals;
 };
 
-/* One that has ended, and the communication before its end. */
+/* The first launched of those that ended with the same communication before them. */
 struct gp_milestone {
     int64_t correlation, comm_ns;
 };

@@ -14,9 +14,25 @@ struct charge {
     int64_t lead_ns; /* the shortest of them */
 };
 
+struct gp_parting {
+    uint64_t company;
+    struct parting totals;
+};
+
 static struct parting *parting_of(struct gp_worker *worker, uint64_t company)
 {
-    return gp_map_get(&worker->lateness.partings, &company, sizeof company, sizeof(struct parting));
+    struct gp_parting **latest = &worker->lateness.latest_parting;
+    if (!*latest || (*latest)->company != company) {
+        *latest = gp_map_get(&worker->lateness.partings, &company, sizeof company, sizeof **latest);
+        (*latest)->company = company;
+    }
+    return &(*latest)->totals;
+}
+
+/* By its worker, before all were there. */
+static int64_t computed_by_then(const struct gp_arrival *member)
+{
+    return member->worker->attendances.items[member->attendance].computed_ns;
 }
 
 static struct parting totals_of(const struct gp_arrival *member, int64_t computed_ns)
@@ -150,7 +166,7 @@ static void delay(const struct gp_arrival *member, const struct gp_arrival *last
 {
     struct gp_lateness *lateness = &member->worker->lateness;
     int64_t wait_ns = waited_until(member, last) - member->start_ns;
-    int64_t hidden_ns = gp_worker_reckon(member->worker, last->start_ns) - member->computed_ns;
+    int64_t hidden_ns = computed_by_then(member) - member->computed_ns;
     int64_t exposed_ns = GP_MAX(0, wait_ns - hidden_ns);
     lateness->delayed_ns += GP_MIN(exposed_ns, new_wait(member, last));
     if (!covered)
@@ -178,7 +194,6 @@ void gp_lateness_settle(struct gp_ledger *ledger, const struct gp_meeting *meeti
         worker->lateness.last_met_ns =
             GP_MAX(worker->lateness.last_met_ns, waited_until(member, last));
         if (together && counts)
-            *parting_of(worker, company) =
-                totals_of(member, gp_worker_reckon(worker, last->start_ns));
+            *parting_of(worker, company) = totals_of(member, computed_by_then(member));
     }
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "aggregator/analysis/lateness.h"
-#include "aggregator/analysis/scene/lane.h"
 #include "proto/clock.h"
 #include "proto/terms.h"
 
@@ -113,37 +112,62 @@ bool gp_ledger_is_loss(struct gp_ledger *ledger, const struct gp_communicator *c
     return gp_witness_vouches(witness_of(ledger, communicator), at_ns);
 }
 
-/* Links the members' tracks, if all of them have it. */
-static void link_tracks(struct gp_ledger *ledger, const struct gp_meeting *meeting,
-                        int64_t all_here_ns)
+/* Its number among those that are replayed, as it is if all its members' tracks have it. */
+static int32_t link_tracks(struct gp_ledger *ledger, const struct gp_meeting *meeting)
 {
     GP_EACH_MEMBER (member, meeting)
         if (member->node == GP_NO_NODE)
-            return;
-    GP_EACH_MEMBER (member, meeting) {
-        struct gp_node *fork = &member->worker->track.nodes.items[member->node];
-        fork->meeting = (int32_t)ledger->replayed.count;
-        fork->transfer_ns = GP_MAX(-1, member->end_ns - all_here_ns);
-    }
+            return GP_NO_NODE;
     GP_PUSH(ledger->replayed) =
         gp_map_borrow_key(gp_map_get(&ledger->kinds, &meeting->kind, sizeof meeting->kind, 0));
+    return (int32_t)ledger->replayed.count - 1;
+}
+
+static void tell_members(struct gp_ledger *ledger, const struct gp_meeting *meeting,
+                         const struct gp_arrival *last)
+{
+    int32_t replayed = link_tracks(ledger, meeting);
+    int64_t waits_ns = 0;
+    GP_EACH_MEMBER (member, meeting)
+        waits_ns += GP_MIN(member->end_ns, last->start_ns) - member->start_ns;
+    GP_EACH_MEMBER (member, meeting) {
+        struct gp_arrival *kept = &GP_PUSH(ledger->members);
+        *kept = *member;
+        kept->attendance = member->worker->attendances.count;
+        GP_PUSH(member->worker->attendances) = (struct gp_attendance){
+            .start_ns = member->start_ns,
+            .end_ns = member->end_ns,
+            .all_here_ns = last->start_ns,
+            .caused_ns = member == last ? waits_ns / GP_MAX(meeting->kind.ranks - 1, 1) : 0,
+            .node = replayed == GP_NO_NODE ? GP_NO_NODE : member->node,
+            .meeting = replayed,
+            .in_breakdown = member->in_breakdown,
+            .counts = gp_ledger_counts(ledger, member),
+        };
+    }
 }
 
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
 {
     const struct gp_arrival *last = last_to_arrive(meeting);
     bool covered = gp_intervals_find(last->worker->covered, last->start_ns);
+    size_t first = ledger->members.count;
     if (covered)
         enter(ledger, meeting, last);
-    gp_lateness_settle(ledger, meeting, last, covered);
-    link_tracks(ledger, meeting, last->start_ns);
-    GP_EACH_MEMBER (member, meeting)
-        if (member->in_breakdown)
-            gp_sweep_add(&member->worker->sweep, GP_LAYER_TRANSFER,
-                         GP_MIN(member->end_ns, last->start_ns), member->end_ns);
-    if (last->worker->sweep.lane)
-        gp_lanes_meet(ledger, meeting, last);
+    GP_PUSH(ledger->open) = (struct gp_open_meeting){
+        meeting->kind, first, first + (size_t)(last - meeting->members), covered};
+    tell_members(ledger, meeting, last);
     gp_witness_note(witness_of(ledger, meeting->kind.communicator), last->start_ns);
+}
+
+void gp_ledger_close_window(struct gp_ledger *ledger)
+{
+    const struct gp_arrival *members = ledger->members.items;
+    GP_EACH (open, ledger->open)
+        gp_lateness_settle(
+            ledger, &(struct gp_meeting){open->kind, .members = members + open->first_member},
+            members + open->last_to_arrive, open->covered);
+    ledger->open.count = ledger->members.count = 0;
 }
 
 void gp_ledger_warn(const struct gp_ledger *ledger, gp_strings *warnings)
@@ -180,4 +204,6 @@ void gp_ledger_free(struct gp_ledger *ledger)
     free(ledger->cleared.items);
     free(ledger->first_contradiction);
     free(ledger->arrivals_ns.items);
+    free(ledger->open.items);
+    free(ledger->members.items);
 }

@@ -44,6 +44,13 @@ struct gp_cleared_stall {
     int64_t waited_ns, last_rank;
 };
 
+/* A meeting of the latest window, which waits for its members to say what they had computed. */
+struct gp_open_meeting {
+    struct gp_meeting_kind kind;
+    size_t first_member, last_to_arrive; /* in the ledger's members */
+    bool covered;
+};
+
 /* Set `traced` and `host_waits_count`; zero the rest. */
 struct gp_ledger {
     struct gp_map totals;  /* by kind */
@@ -54,6 +61,8 @@ struct gp_ledger {
     GP_ARRAY(const struct gp_meeting_kind *) replayed; /* the meetings that tracks refer to */
     struct gp_map kinds;
     gp_numbers arrivals_ns; /* scratch */
+    GP_ARRAY(struct gp_open_meeting) open;
+    GP_ARRAY(struct gp_arrival) members;
 
     GP_ARRAY(struct gp_cleared_stall) cleared;
     char *first_contradiction; /* in words */
@@ -69,8 +78,12 @@ static inline bool gp_ledger_counts(const struct gp_ledger *ledger, const struct
     return member->in_breakdown || ledger->host_waits_count;
 }
 
-/* Meetings must come in the order of their last arrival, and count if that is covered. */
+/* Meetings must come in the order of their last arrival, and count if that is covered. Each
+ * member's worker gets an attendance. */
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting);
+
+/* Once the workers have filled those in: charges the meetings' waits to those who caused them. */
+void gp_ledger_close_window(struct gp_ledger *ledger);
 
 /* Once all are settled: whether a member that came then, and met no others, tells of a loss and
  * not of a window's edge. */

@@ -2,104 +2,10 @@
 
 #include <inttypes.h>
 
-#include "aggregator/analysis/collectives.h"
-#include "aggregator/analysis/exchanges.h"
-#include "proto/clock.h"
-
-/* A window's length follows the run's density, so that it holds about this many events. */
-#define WINDOW_EVENTS 200000
-#define SHORTEST_WINDOW_NS GP_MS
-#define LONGEST_WINDOW_NS (500 * GP_MS)
+#include "aggregator/analysis/pass.h"
 
 /* More would make the report's memory grow with the run. */
 #define MAX_STEPS_LISTED 10000
-
-struct entry {
-    int64_t start_ns;
-    size_t place; /* settles ties */
-    struct gp_arrival *arrival;
-    const struct gp_call *operations;
-};
-
-struct pass {
-    struct gp_profile *profile;
-    struct gp_collectives collectives;
-    struct gp_exchanges exchanges;
-    GP_ARRAY(struct entry) entries;
-};
-
-static int64_t next_start(const struct gp_profile *profile)
-{
-    int64_t start_ns = INT64_MAX;
-    GP_EACH (reducer, profile->reducers) {
-        int64_t own_ns = gp_cursor_peek(reducer->cursor);
-        start_ns = GP_MIN(start_ns, own_ns);
-    }
-    return start_ns;
-}
-
-static int compare_entries(const void *left, const void *right)
-{
-    const struct entry *a = left, *b = right;
-    return a->start_ns != b->start_ns ? GP_COMPARE(a->start_ns, b->start_ns)
-                                      : GP_COMPARE(a->place, b->place);
-}
-
-/* Takes the window's arrivals, of all sources, in order of time. */
-static void join(struct pass *pass)
-{
-    size_t place = 0;
-    pass->entries.count = 0;
-    GP_EACH (reducer, pass->profile->reducers)
-        GP_EACH (arrival, reducer->arrivals)
-            GP_PUSH(pass->entries) =
-                (struct entry){arrival->start_ns, place++, arrival,
-                               reducer->operations.items + arrival->first_operation};
-    GP_SORT(pass->entries, compare_entries);
-    GP_EACH (entry, pass->entries) {
-        entry->arrival->computed_ns = gp_worker_reckon(entry->arrival->worker, entry->start_ns);
-        if (!gp_collectives_add(&pass->collectives, entry->arrival, entry->operations))
-            gp_exchanges_add(&pass->exchanges, entry->arrival, entry->operations);
-    }
-}
-
-/* Returns how many events the window held. */
-static size_t take_window(struct pass *pass, int64_t until_ns)
-{
-    struct gp_reducer *reducers = pass->profile->reducers.items;
-    size_t count = pass->profile->reducers.count, events = 0;
-#pragma omp parallel for schedule(dynamic)
-    for (size_t i = 0; i < count; i++)
-        gp_reducer_read(&reducers[i], until_ns);
-    for (size_t i = 0; i < count; i++)
-        events += reducers[i].events;
-    join(pass);
-#pragma omp parallel for schedule(dynamic) if (events > WINDOW_EVENTS / 100)
-    for (size_t i = 0; i < count; i++)
-        GP_EACH (worker, reducers[i].workers)
-            gp_worker_advance(worker, until_ns);
-    return events;
-}
-
-/* Ends the tracks, and says so, once they are large enough. */
-static bool limit_tracks(struct gp_profile *profile, size_t most_nodes, int64_t now_ns)
-{
-    bool whole = profile->cover->whole;
-    size_t nodes = 0;
-    GP_EACH (reducer, profile->reducers)
-        GP_EACH (worker, reducer->workers) {
-            if (!whole && !worker->track.spans_done && worker->sweep.used &&
-                gp_cursor_peek(reducer->cursor) != INT64_MAX)
-                return false;
-            nodes += worker->track.nodes.count;
-        }
-    if (nodes <= most_nodes)
-        return false;
-    GP_EACH (reducer, profile->reducers)
-        GP_EACH (worker, reducer->workers)
-            gp_track_end(&worker->track, now_ns, whole);
-    return true;
-}
 
 static bool uses_nccl(const struct gp_run *run)
 {
@@ -174,24 +80,13 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
     if (scene)
         gp_scene_attend(scene, profile);
 
-    struct pass pass = {.profile = profile,
-                        .collectives.ledger = &profile->ledger,
-                        .exchanges.ledger = &profile->ledger};
-    int64_t length_ns = SHORTEST_WINDOW_NS;
-    bool limited = false;
-    for (int64_t start_ns; (start_ns = next_start(profile)) != INT64_MAX;) {
-        size_t events = take_window(&pass, start_ns + length_ns);
-        limited = limited || limit_tracks(profile, replayed_nodes, start_ns + length_ns);
-        length_ns = events > WINDOW_EVENTS ? GP_MAX(length_ns / 2, SHORTEST_WINDOW_NS)
-                                           : GP_MIN(length_ns * 5 / 4, LONGEST_WINDOW_NS);
-    }
-    free(pass.entries.items);
-    gp_collectives_finish(&pass.collectives);
-    gp_exchanges_finish(&pass.exchanges);
-    GP_EACH (reducer, profile->reducers)
-        gp_reducer_finish(reducer, &profile->omissions);
-    choose_peers(profile);
+    gp_pass_make(profile, replayed_nodes);
+    bool leads = gp_team_leads(run->team);
+    if (leads)
+        choose_peers(profile);
     gp_survey_take(profile);
+    if (!leads)
+        return;
     gp_blame_find(profile);
     gp_replay_prepare(&profile->replay, profile);
 }

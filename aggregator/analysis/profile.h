@@ -1,8 +1,4 @@
-/* One pass over a run, which leaves the totals that every table is made from.
- *
- * It moves through windows of time. In each, the sources are read in parallel, their arrivals are
- * joined into meetings, and their intervals are swept in parallel. A meeting is whole in the window
- * of its last arrival, which is where its transfers begin, so nothing is added behind the sweep. */
+/* The totals that every table is made from. One pass over the run leaves them: see pass.h. */
 #ifndef GP_ANALYSIS_PROFILE_H
 #define GP_ANALYSIS_PROFILE_H
 
@@ -37,7 +33,8 @@ struct gp_profile {
 };
 
 /* The cover must outlive the profile. The replay has the first steps that fit about so many nodes,
- * and at least one. The scene is filled in too, unless it is NULL. */
+ * and at least two. The scene is filled in too, unless it is NULL. All of the run's team take part,
+ * and only the leader's profile is whole. */
 void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
                      size_t replayed_nodes, struct gp_scene *scene);
 

@@ -24,7 +24,7 @@ static void prepare_kernel(struct gp_shape_totals *totals, const struct gp_known
     totals->durations =
         gp_map_get(durations, known->name, strlen(known->name), sizeof *totals->durations);
     totals->key =
-        gp_hash_bytes((uintptr_t)totals->durations, known->shape.grid, sizeof known->shape.grid);
+        gp_hash_bytes(gp_hash_text(0, known->name), known->shape.grid, sizeof known->shape.grid);
     totals->key = gp_hash_bytes(totals->key, known->shape.block, sizeof known->shape.block);
 }
 
@@ -42,7 +42,8 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
 {
     *reducer = (struct gp_reducer){
         .source = source,
-        .cursor = gp_cursor_new(source, &cover->run->traced),
+        .cursor =
+            gp_run_owns(cover->run, source) ? gp_cursor_new(source, &cover->run->traced) : NULL,
         .cover = cover,
         .shapes = gp_alloc(source->shapes.count, sizeof *reducer->shapes),
     };
@@ -53,7 +54,7 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
                                .covered = gp_cover_borrow(cover, source),
                                .all_steps = steps,
                                .lateness.last_met_ns = INT64_MIN,
-                               .reckoned_ns = INT64_MIN,
+                               .computing_until_ns = -GP_SANE_LIMIT,
                                .company = {steps, .comm_until_ns = -GP_SANE_LIMIT}};
     gp_track_init(&worker.track, spans_of(cover, source), source->gpu_sharers * GP_TURN_NS);
     GP_EACH (known, source->shapes) {
@@ -72,12 +73,14 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
 
 /* Notes for how long the GPU had been idle. */
 static void add_gap(const struct gp_reducer *reducer, struct gp_worker *worker, int64_t until_ns,
-                    struct gp_shape_totals *next)
+                    const struct gp_interval *covered, struct gp_shape_totals *next)
 {
     int64_t from_ns = worker->sweep.last_ns;
     if (!worker->sweep.used || until_ns <= from_ns)
         return;
-    int64_t covered_ns = gp_intervals_measure(worker->covered, from_ns, until_ns);
+    int64_t covered_ns = covered && covered->start_ns <= from_ns
+                             ? until_ns - from_ns
+                             : gp_intervals_measure(worker->covered, from_ns, until_ns);
     if (until_ns - from_ns < GP_STALL_NS) {
         worker->gaps_ns += covered_ns;
     } else if (covered_ns && gp_intervals_hold(&reducer->cover->run->traced, from_ns, until_ns)) {
@@ -109,7 +112,13 @@ static void count(struct gp_shape_totals *totals, const struct gp_event *event)
     totals->time_ns += duration_ns;
     totals->bytes += event->bytes;
     if (totals->durations)
-        gp_durations_add(totals->durations, duration_ns);
+        gp_durations_add(totals->durations, &totals->tally, duration_ns);
+}
+
+static void add_compute(struct gp_worker *worker, int64_t start_ns, int64_t end_ns)
+{
+    worker->computed_ns += GP_MAX(0, end_ns - GP_MAX(start_ns, worker->computing_until_ns));
+    worker->computing_until_ns = GP_MAX(worker->computing_until_ns, end_ns);
 }
 
 static void add_work(struct gp_reducer *reducer, struct gp_worker *worker,
@@ -119,8 +128,8 @@ static void add_work(struct gp_reducer *reducer, struct gp_worker *worker,
                                            [GP_COMMUNICATION] = GP_LAYER_COMMUNICATION,
                                            [GP_MEMORY] = GP_LAYER_MEMORY};
     struct gp_shape_totals *totals = &reducer->shapes[event->shape - reducer->source->shapes.items];
-    bool covered = gp_intervals_find(worker->covered, event->start_ns);
-    add_gap(reducer, worker, event->start_ns, totals);
+    const struct gp_interval *covered = gp_intervals_find(worker->covered, event->start_ns);
+    add_gap(reducer, worker, event->start_ns, covered, totals);
     gp_sweep_add(&worker->sweep, layers[event->activity], event->start_ns, event->end_ns);
     if (reducer->source->imported && reducer->cover->whole)
         add_to_cycle(worker, event);
@@ -128,8 +137,10 @@ static void add_work(struct gp_reducer *reducer, struct gp_worker *worker,
         gp_company_add(&worker->company, event, covered ? totals : NULL);
     if (event->activity != GP_COMMUNICATION)
         gp_track_work(&worker->track, event);
-    if (event->activity == GP_COMPUTE)
+    if (event->activity == GP_COMPUTE) {
         worker->history.signature += totals->key;
+        add_compute(worker, event->start_ns, event->end_ns);
+    }
     if (covered)
         count(totals, event);
 }
@@ -141,6 +152,7 @@ static void compute_until(struct gp_reducer *reducer, int64_t until_ns)
         return;
     gp_sweep_add(&reducer->workers.items->sweep, GP_LAYER_COMPUTE, reducer->outside_since_ns,
                  until_ns);
+    add_compute(reducer->workers.items, reducer->outside_since_ns, until_ns);
     gp_track_work(&reducer->workers.items->track,
                   &(struct gp_event){.start_ns = reducer->outside_since_ns, .end_ns = until_ns});
     reducer->outside_since_ns = until_ns;
@@ -189,6 +201,8 @@ static void add_event(struct gp_reducer *reducer, const struct gp_event *event)
         .worker = worker,
         .start_ns = event->start_ns,
         .end_ns = event->end_ns,
+        .computed_ns =
+            worker->computed_ns - GP_MAX(0, worker->computing_until_ns - event->start_ns),
         .history = worker->history,
         .node = node,
         .in_breakdown = event->shape || !worker->is_gpu,
@@ -200,21 +214,48 @@ static void add_event(struct gp_reducer *reducer, const struct gp_event *event)
         GP_PUSH(reducer->operations) = event->operations[i];
 }
 
+static void sum_up_tracks(struct gp_reducer *reducer)
+{
+    reducer->window.nodes = 0;
+    reducer->window.replayable = true;
+    GP_EACH (worker, reducer->workers) {
+        const struct gp_track *track = &worker->track;
+        reducer->window.nodes += track->nodes.count;
+        reducer->window.replayable &= reducer->cover->whole || track->ended ||
+                                      track->spans_done >= GP_TRACK_LEAST_SPANS ||
+                                      !worker->sweep.used || reducer->window.next_ns == INT64_MAX;
+    }
+}
+
 void gp_reducer_read(struct gp_reducer *reducer, int64_t until_ns)
 {
-    reducer->arrivals.count = reducer->operations.count = reducer->events = 0;
-    for (struct gp_event event;
-         gp_cursor_peek(reducer->cursor) < until_ns && gp_cursor_next(reducer->cursor, &event);
-         reducer->events++)
+    size_t events = 0;
+    reducer->arrivals.count = reducer->operations.count = 0;
+    for (struct gp_event event; gp_cursor_next_before(reducer->cursor, until_ns, &event); events++)
         add_event(reducer, &event);
-    if (gp_cursor_peek(reducer->cursor) != INT64_MAX)
+    reducer->window.events = events;
+    reducer->window.next_ns = gp_cursor_peek(reducer->cursor);
+    if (reducer->window.next_ns != INT64_MAX)
         compute_until(reducer, until_ns);
+    sum_up_tracks(reducer);
+}
+
+void gp_reducer_sweep(struct gp_reducer *reducer, int64_t until_ns, bool ends_tracks)
+{
+    GP_EACH (worker, reducer->workers) {
+        gp_worker_attend(worker);
+        gp_worker_advance(worker, until_ns);
+        if (ends_tracks)
+            gp_track_end(&worker->track, until_ns, reducer->cover->whole);
+    }
 }
 
 void gp_reducer_finish(struct gp_reducer *reducer, struct gp_omissions *omissions)
 {
     gp_cursor_free(reducer->cursor, omissions);
     reducer->cursor = NULL;
+    for (size_t id = 0; id < reducer->source->shapes.count; id++)
+        gp_durations_flush(reducer->shapes[id].durations, &reducer->shapes[id].tally);
     GP_EACH (worker, reducer->workers) {
         bool whole = reducer->cover->whole;
         gp_worker_finish(worker, !whole);

@@ -11,12 +11,13 @@
 struct gp_arrival {
     struct gp_worker *worker;
     int64_t start_ns, end_ns;
-    int64_t computed_ns; /* by its worker before it; set when it is joined */
+    int64_t computed_ns; /* by its worker before it */
     struct gp_history history;
     int32_t node;                            /* of its worker's track */
     bool in_breakdown;                       /* an MPI call beside GPU work is not */
     bool is_request;                         /* it may have ended before it was seen to */
     size_t first_operation, operation_count; /* in its reducer's operations */
+    size_t attendance;                       /* among its worker's, once its meeting is settled */
 };
 
 struct gp_reducer {
@@ -30,18 +31,26 @@ struct gp_reducer {
     /* Of the latest window. */
     GP_ARRAY(struct gp_arrival) arrivals;
     GP_ARRAY(struct gp_call) operations;
-    size_t events;
+    struct {
+        size_t events, nodes; /* the second are all those of its tracks so far */
+        int64_t next_ns;      /* the start of its next event */
+        bool replayable;      /* its tracks have the least that a replay needs */
+    } window;
 
     bool begun, finalised;
     int64_t outside_since_ns; /* the end of its MPI calls so far */
 };
 
-/* `durations` maps kernels' names to the gp_durations that all reducers share. */
+/* `durations` maps kernels' names to the gp_durations that all reducers share. Only the source's
+ * owner may go on to read it. */
 void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
                      const struct gp_cover *cover, struct gp_map *durations);
 
 /* Takes in the events that start before until_ns. */
 void gp_reducer_read(struct gp_reducer *reducer, int64_t until_ns);
+
+/* Once its workers have their attendances: sweeps up to that time. */
+void gp_reducer_sweep(struct gp_reducer *reducer, int64_t until_ns, bool ends_tracks);
 
 /* Lets go of the cursor, and adds what it passed over to `omissions`. The totals stay. */
 void gp_reducer_finish(struct gp_reducer *reducer, struct gp_omissions *omissions);

@@ -130,6 +130,10 @@ static void make(struct gp_report *report, const struct gp_cover *cover, struct 
     struct gp_profile profile;
     gp_profile_take(&profile, cover, brief ? 0 : REPLAYED_NODES, scene);
     *report = (struct gp_report){0};
+    if (!gp_team_leads(cover->run->team)) {
+        gp_profile_free(&profile);
+        return;
+    }
     for (size_t i = 0; i < GP_TABLE_COUNT; i++)
         if (analyses[i].tabulate)
             report->tables[i] = analyses[i].tabulate(&profile);

@@ -68,6 +68,7 @@ struct gp_report {
     bool knows_stuck; /* else an empty table of what is stuck says nothing */
 };
 
+/* In a team, only the leader's report has anything in it. */
 void gp_report_make(struct gp_report *report, const struct gp_cover *cover);
 /* Fills in the scene in the same pass. */
 void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,

@@ -4,27 +4,6 @@
 
 #include "aggregator/analysis/scene/lane.h"
 
-static void append(struct gp_sweep_layer *layer, struct gp_interval next)
-{
-    size_t count = layer->intervals.count;
-    struct gp_interval *last = count > layer->passed ? &layer->intervals.items[count - 1] : NULL;
-    if (last && next.start_ns >= last->start_ns && next.start_ns <= last->end_ns) {
-        last->end_ns = GP_MAX(last->end_ns, next.end_ns);
-        return;
-    }
-    layer->disordered |= last && next.start_ns < last->start_ns;
-    GP_PUSH(layer->intervals) = next;
-}
-
-void gp_sweep_add(struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns, int64_t end_ns)
-{
-    sweep->first_ns = sweep->used ? GP_MIN(sweep->first_ns, start_ns) : start_ns;
-    sweep->last_ns = sweep->used ? GP_MAX(sweep->last_ns, end_ns) : end_ns;
-    sweep->used = true;
-    if (end_ns > start_ns)
-        append(&sweep->layers[__builtin_ctz(layer)], (struct gp_interval){start_ns, end_ns});
-}
-
 /* Leaves the intervals in order and apart. Those passed go once they are half, so that many short
  * advances cost no more than one long one. */
 static void tidy(struct gp_sweep_layer *layer)
@@ -45,29 +24,54 @@ static struct gp_interval *head_of(const struct gp_sweep_layer *layer)
     return layer->passed < layer->intervals.count ? &layer->intervals.items[layer->passed] : NULL;
 }
 
+static void spend(struct gp_sweep *sweep, struct gp_layer_times *times, unsigned present,
+                  int64_t start_ns, int64_t end_ns)
+{
+    if (!present || end_ns <= start_ns)
+        return;
+    times->ns[present] += end_ns - start_ns;
+    if (sweep->lane)
+        gp_lane_add(sweep->lane, present, start_ns, end_ns);
+}
+
+/* Compute has the most intervals by far, so it is swept alone while the other layers stay as they
+ * are. */
+static void sweep_compute(struct gp_sweep *sweep, struct gp_layer_times *times, unsigned others,
+                          int64_t now_ns, int64_t until_ns)
+{
+    struct gp_sweep_layer *layer = &sweep->layers[0];
+    for (const struct gp_interval *head; (head = head_of(layer)) && head->start_ns < until_ns;) {
+        int64_t start_ns = GP_MAX(now_ns, head->start_ns);
+        spend(sweep, times, others, now_ns, start_ns);
+        now_ns = GP_MIN(head->end_ns, until_ns);
+        spend(sweep, times, others | GP_LAYER_COMPUTE, start_ns, now_ns);
+        if (head->end_ns > until_ns)
+            break;
+        layer->passed++;
+    }
+    spend(sweep, times, others, now_ns, until_ns);
+}
+
 struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns)
 {
     struct gp_layer_times times = {0};
     for (int i = 0; i < GP_LAYER_COUNT; i++)
         tidy(&sweep->layers[i]);
     for (int64_t now_ns = sweep->first_ns, next_ns; now_ns < until_ns; now_ns = next_ns) {
-        unsigned present = 0;
+        unsigned others = 0;
         next_ns = until_ns;
-        for (int i = 0; i < GP_LAYER_COUNT; i++) {
+        for (int i = 1; i < GP_LAYER_COUNT; i++) {
             const struct gp_interval *head = head_of(&sweep->layers[i]);
             if (!head)
                 continue;
             bool inside = head->start_ns <= now_ns;
-            present |= (unsigned)inside << i;
+            others |= (unsigned)inside << i;
             next_ns = GP_MIN(next_ns, inside ? head->end_ns : head->start_ns);
         }
-        if (present)
-            times.ns[present] += next_ns - now_ns;
-        if (present && sweep->lane)
-            gp_lane_add(sweep->lane, present, now_ns, next_ns);
-        for (int i = 0; i < GP_LAYER_COUNT; i++)
+        sweep_compute(sweep, &times, others, now_ns, next_ns);
+        for (int i = 1; i < GP_LAYER_COUNT; i++)
             sweep->layers[i].passed +=
-                present >> i & 1 && head_of(&sweep->layers[i])->end_ns == next_ns;
+                others >> i & 1 && head_of(&sweep->layers[i])->end_ns == next_ns;
     }
     for (int i = 0; i < GP_LAYER_COUNT; i++) {
         tidy(&sweep->layers[i]);
@@ -78,10 +82,22 @@ struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns)
     return times;
 }
 
-int64_t gp_sweep_measure(const struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns,
-                         int64_t end_ns)
+struct gp_sweep_gauge gp_sweep_gauge(const struct gp_sweep *sweep, enum gp_layer layer)
 {
-    return gp_intervals_measure(&sweep->layers[__builtin_ctz(layer)].intervals, start_ns, end_ns);
+    const struct gp_sweep_layer *own = &sweep->layers[__builtin_ctz(layer)];
+    return (struct gp_sweep_gauge){own, own->passed, 0};
+}
+
+int64_t gp_sweep_measure(struct gp_sweep_gauge *gauge, int64_t until_ns)
+{
+    const gp_intervals *all = &gauge->layer->intervals;
+    for (; gauge->next < all->count; gauge->next++) {
+        const struct gp_interval *one = &all->items[gauge->next];
+        if (one->end_ns > until_ns)
+            return gauge->total_ns + GP_MAX(0, until_ns - one->start_ns);
+        gauge->total_ns += one->end_ns - one->start_ns;
+    }
+    return gauge->total_ns;
 }
 
 void gp_sweep_free(struct gp_sweep *sweep)

@@ -33,13 +33,40 @@ struct gp_sweep {
 };
 
 /* Intervals may come in any order, but none may start before a time already swept past. */
-void gp_sweep_add(struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns, int64_t end_ns);
+static inline void gp_sweep_add(struct gp_sweep *sweep, enum gp_layer which, int64_t start_ns,
+                                int64_t end_ns)
+{
+    struct gp_sweep_layer *layer = &sweep->layers[__builtin_ctz(which)];
+    size_t count = layer->intervals.count;
+    struct gp_interval *last = count > layer->passed ? &layer->intervals.items[count - 1] : NULL;
+    sweep->first_ns = sweep->used ? GP_MIN(sweep->first_ns, start_ns) : start_ns;
+    sweep->last_ns = sweep->used ? GP_MAX(sweep->last_ns, end_ns) : end_ns;
+    sweep->used = true;
+    if (end_ns <= start_ns)
+        return;
+    if (last && start_ns >= last->start_ns && start_ns <= last->end_ns) {
+        last->end_ns = GP_MAX(last->end_ns, end_ns);
+        return;
+    }
+    layer->disordered |= last && start_ns < last->start_ns;
+    GP_PUSH(layer->intervals) = (struct gp_interval){start_ns, end_ns};
+}
+
 /* Gives the times since the sweep last advanced. */
 struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns);
-/* How much of this time, which has not been swept, is in a layer whose intervals came in order. */
-int64_t gp_sweep_measure(const struct gp_sweep *sweep, enum gp_layer layer, int64_t start_ns,
-                         int64_t end_ns);
 void gp_sweep_free(struct gp_sweep *sweep);
+
+/* Measures what is not yet swept of a layer whose intervals came in order. It lasts until that
+ * layer changes. */
+struct gp_sweep_gauge {
+    const struct gp_sweep_layer *layer;
+    size_t next;
+    int64_t total_ns;
+};
+
+struct gp_sweep_gauge gp_sweep_gauge(const struct gp_sweep *sweep, enum gp_layer layer);
+/* How much lies before this time. Times must not go back. */
+int64_t gp_sweep_measure(struct gp_sweep_gauge *gauge, int64_t until_ns);
 
 void gp_layer_times_add(struct gp_layer_times *into, const struct gp_layer_times *more);
 

@@ -9,6 +9,7 @@ struct gp_shape_totals {
     uint64_t key;     /* a kernel's name, grid and block, which are the same on every rank */
     int64_t stall_ns; /* for which the GPU had stalled before it */
     struct gp_durations *durations; /* of a kernel's name, on all ranks */
+    struct gp_duration_tally tally; /* what is yet to be added to those */
 
     /* Compute that ran with no communication, and mostly beside some. */
     struct gp_sample {

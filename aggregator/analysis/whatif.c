@@ -116,10 +116,10 @@ static void warn(struct gp_whatif *whatif, const struct gp_profile *profile)
 }
 
 /* Of the steps that were replayed, by the steps' own edges. */
-static double measure_steps(const struct gp_profile *profile, size_t count)
+static double measure_steps(const struct gp_profile *profile, size_t first, size_t count)
 {
     double total_ns = 0;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = first; i < first + count; i++)
         total_ns += (double)profile->cover->steps.times_ns[profile->cover->first_step + i];
     return total_ns / (double)count;
 }
@@ -129,7 +129,7 @@ static void tabulate(struct gp_whatif *whatif, const struct gp_profile *profile,
 {
     const struct gp_replay *replay = &profile->replay;
     struct gp_table *t = &whatif->result;
-    double measured_ns = measure_steps(profile, profile->cover->step_count);
+    double measured_ns = measure_steps(profile, 0, profile->cover->step_count);
     double ratio = predict(profile, change);
     double replayed_ns = predict(profile, (struct gp_change){false, 1}) * replay->measured_ns /
                          (double)replay->spans;
@@ -144,8 +144,9 @@ static void tabulate(struct gp_whatif *whatif, const struct gp_profile *profile,
     gp_table_set_real(t, "speedup", 1 / ratio);
     gp_table_set_integer(t, "check.replayed_steps", (int64_t)replay->spans);
     gp_table_set_rounded(t, "check.replayed_step_ns", replayed_ns);
-    gp_table_set_real(t, "check.error_pct",
-                      100 * (replayed_ns / measure_steps(profile, replay->spans) - 1));
+    gp_table_set_real(
+        t, "check.error_pct",
+        100 * (replayed_ns / measure_steps(profile, replay->lead_in, replay->spans) - 1));
     for (size_t i = 0; i < GP_COUNT(usual); i++) {
         if (usual[i].change.without_stragglers && !has_late)
             continue;

@@ -45,22 +45,32 @@ static void add_to_step(struct gp_step_totals *totals, const struct gp_layer_tim
     totals->exposed_memory_ns += b.exposed_memory_ns;
 }
 
-int64_t gp_worker_reckon(struct gp_worker *worker, int64_t until_ns)
+void gp_worker_attend(struct gp_worker *worker)
 {
-    worker->computed_ns +=
-        gp_sweep_measure(&worker->sweep, GP_LAYER_COMPUTE, worker->reckoned_ns, until_ns);
-    worker->reckoned_ns = GP_MAX(worker->reckoned_ns, until_ns);
-    return worker->computed_ns;
+    struct gp_sweep_gauge compute = gp_sweep_gauge(&worker->sweep, GP_LAYER_COMPUTE);
+    GP_EACH (one, worker->attendances) {
+        one->computed_ns = worker->swept_compute_ns + gp_sweep_measure(&compute, one->all_here_ns);
+        if (one->in_breakdown)
+            gp_sweep_add(&worker->sweep, GP_LAYER_TRANSFER, gp_attendance_waited_until(one),
+                         one->end_ns);
+        if (one->node != GP_NO_NODE) {
+            struct gp_node *fork = &worker->track.nodes.items[one->node];
+            fork->meeting = one->meeting;
+            fork->transfer_ns = GP_MAX(-1, one->end_ns - one->all_here_ns);
+        }
+        if (worker->sweep.lane)
+            gp_lane_attend(worker->sweep.lane, one);
+    }
 }
 
 void gp_worker_advance(struct gp_worker *worker, int64_t until_ns)
 {
-    gp_worker_reckon(worker, until_ns);
     for (int64_t next_ns; worker->swept_ns < until_ns; worker->swept_ns = next_ns) {
         next_ns = until_ns;
         bool covered = clip(worker->covered, worker->swept_ns, &next_ns);
         const struct gp_interval *step = clip(&worker->steps, worker->swept_ns, &next_ns);
         struct gp_layer_times times = gp_sweep_advance(&worker->sweep, next_ns);
+        worker->swept_compute_ns += gp_layer_times_sum(&times, GP_LAYER_COMPUTE, 0);
         if (covered)
             gp_layer_times_add(&worker->times, &times);
         if (step)
@@ -100,6 +110,7 @@ void gp_worker_free(struct gp_worker *worker)
     gp_map_clear(&worker->lateness.partings);
     gp_track_free(&worker->track);
     free(worker->cycles.items);
+    free(worker->attendances.items);
 }
 
 struct gp_breakdown gp_worker_breakdown(const struct gp_worker *worker)

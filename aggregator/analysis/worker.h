@@ -3,6 +3,7 @@
 #ifndef GP_ANALYSIS_WORKER_H
 #define GP_ANALYSIS_WORKER_H
 
+#include "aggregator/analysis/attendance.h"
 #include "aggregator/analysis/company.h"
 #include "aggregator/analysis/replay/track.h"
 #include "aggregator/analysis/sweep.h"
@@ -40,6 +41,7 @@ struct gp_lateness {
     int64_t last_met_ns; /* the end of its latest wait, even one of no length */
     int64_t delayed_ns;  /* by all its waits so far */
     struct gp_map partings;
+    struct gp_parting *latest_parting;
     const struct gp_interval *step;
     int64_t in_step_ns;
 };
@@ -69,7 +71,10 @@ struct gp_worker {
     int64_t meetings, times_last;
     int64_t wait_ns, transfer_ns, caused_wait_ns;
     struct gp_lateness lateness;
-    int64_t reckoned_ns, computed_ns; /* how far it has added up its compute, and the sum */
+    GP_ARRAY(struct gp_attendance) attendances; /* of the latest window, in order of time */
+
+    int64_t computed_ns, computing_until_ns; /* the union of its compute so far, and its end */
+    int64_t swept_compute_ns;
 
     int64_t gaps_ns, stalls, longest_stall_ns;
     struct gp_company company;
@@ -77,9 +82,8 @@ struct gp_worker {
     struct gp_history history;
 };
 
-/* Its compute before this time. Times must not go back, nor lie beyond the work it has been given.
- */
-int64_t gp_worker_reckon(struct gp_worker *worker, int64_t until_ns);
+/* Adds its attendances to its sweep, track and lane, and fills in their computed_ns. */
+void gp_worker_attend(struct gp_worker *worker);
 
 void gp_worker_advance(struct gp_worker *worker, int64_t until_ns);
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "aggregator/cli/commands.h"
+#include "proto/file.h"
 
 bool gp_command_doctor(int argc, char **argv, struct gp_error *err)
 {

@@ -7,6 +7,7 @@
 #include "aggregator/output/formats.h"
 #include "aggregator/output/html/html.h"
 #include "aggregator/roofline/ncu.h"
+#include "proto/file.h"
 
 struct order {
     struct gp_roofline_options options;

@@ -8,6 +8,7 @@
 #include "aggregator/output/formats.h"
 #include "aggregator/output/live/screen.h"
 #include "proto/clock.h"
+#include "proto/file.h"
 
 #define PERIOD_NS (400 * GP_MS)
 #define LEAST_REST_NS (50 * GP_MS)

@@ -123,11 +123,11 @@ static enum gp_scan_ending divide(struct gp_harvest *harvest, const struct gp_fi
     return ending;
 }
 
-void gp_trace_file_read(struct gp_trace_file *file, struct gp_progress *progress)
+void gp_trace_file_read(struct gp_trace_file *file)
 {
     struct gp_error err;
     struct gp_harvest harvest = {.file = file};
-    struct gp_scan scan = {&harvest, gp_harvest_add_event, gp_harvest_add_listed, progress, {0}};
+    struct gp_scan scan = {&harvest, gp_harvest_add_event, gp_harvest_add_listed, {0}};
     file->ending = gp_scan_file(&scan, file->path, &err);
     file->simulated = gp_fields_integer(&scan.header, GP_FIELD_SIMULATED, 0);
     if (file->ending <= GP_SCAN_CUT_OFF)

@@ -5,6 +5,6 @@
 #include "aggregator/import/part.h"
 
 /* Set the file's path and zero the rest. Its ending tells how it went. */
-void gp_trace_file_read(struct gp_trace_file *file, struct gp_progress *progress);
+void gp_trace_file_read(struct gp_trace_file *file);
 
 #endif

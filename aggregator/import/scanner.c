@@ -92,7 +92,7 @@ static bool read_all(struct reading *reading, const char *path, struct gp_error 
     for (int size; ok && (size = gzread(reading->file, chunk, CHUNK_BYTES)) > 0;) {
         int64_t before = reading->stored_bytes, now = gzoffset(reading->file);
         reading->stored_bytes = now < 0 ? INT64_MAX : now; /* a pipe does not tell */
-        gp_progress_add(reading->walker.scan->progress, now < 0 ? 0 : now - before);
+        gp_progress_add(now < 0 ? 0 : now - before);
         size_t mark = strlen(BYTE_ORDER_MARK);
         if (reading->offset || (size_t)size < mark || memcmp(chunk, BYTE_ORDER_MARK, mark) != 0)
             mark = 0;

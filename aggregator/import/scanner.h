@@ -18,7 +18,6 @@ struct gp_scan {
     void *context;
     bool (*on_event)(void *context, const struct gp_fields *event, struct gp_error *err);
     void (*on_listed)(void *context, const struct gp_fields *item); /* a GPU or a process group */
-    struct gp_progress *progress;                                   /* counts the file's bytes */
     struct gp_fields header;                                        /* the caller frees it */
 };
 

@@ -66,7 +66,6 @@ static bool list_folder(const char *folder, gp_strings *files, gp_strings *folde
 static size_t read_files(struct search *search)
 {
     struct gp_trace_job *job = &search->job;
-    struct gp_progress progress;
     size_t first = job->files.count, traces = 0;
     int64_t total_bytes = 0;
     for (size_t i = first; i < search->paths.count; i++) {
@@ -74,14 +73,14 @@ static size_t read_files(struct search *search)
         total_bytes += stat(search->paths.items[i], &info) == 0 ? info.st_size : 0;
         GP_PUSH(job->files) = (struct gp_trace_file){.path = search->paths.items[i]};
     }
-    gp_progress_begin(&progress, "reading traces", total_bytes);
+    gp_progress_begin("reading traces", total_bytes);
 #pragma omp parallel for schedule(dynamic) reduction(+ : traces)
     for (size_t i = first; i < job->files.count; i++) {
         struct gp_trace_file *file = &job->files.items[i];
-        gp_trace_file_read(file, &progress);
+        gp_trace_file_read(file);
         traces += file->ending != GP_SCAN_FOREIGN && file->ending != GP_SCAN_UNREADABLE;
     }
-    gp_progress_end(&progress);
+    gp_progress_end();
     return traces;
 }
 

@@ -79,7 +79,7 @@ static void add_status(struct gp_tail *tail, const struct gp_frame *frame)
 
 static void add_frame(struct gp_tail *tail, const struct gp_frame *frame)
 {
-    size_t offset = (size_t)(frame->data - tail->file.data), count = tail->slices.count;
+    size_t offset = frame->offset, count = tail->slices.count;
     int64_t sealed_ns = GP_MAX(0, GP_MIN(frame->sealed_ns, GP_SANE_LIMIT));
     struct gp_tail_slice own = {offset, offset + frame->size, sealed_ns, sealed_ns, frame->records};
     tail->digest.stored += frame->records;

@@ -9,6 +9,7 @@
 
 #include "aggregator/timeline/source.h"
 #include "proto/clock.h"
+#include "proto/file.h"
 
 #define GP_TAIL_SLICE_NS (400 * GP_MS) /* at least */
 

@@ -34,16 +34,17 @@ static enum gp_beat_class class_of(const struct gp_known_shape *known)
 static void describe_work(struct gp_beats *beats, const struct gp_known_shape *known,
                           struct gp_beat *beat)
 {
-    if (!beats->classes)
-        beats->classes = gp_alloc(beats->source->shapes.count, 1);
-    uint8_t *class = &beats->classes[known - beats->source->shapes.items];
-    if (!*class)
-        *class = 1 + class_of(known);
-    const struct gp_shape *shape = &known->shape;
-    uint64_t what =
-        (uint64_t)shape->name << 32 | shape->device << 8 | shape->link << 4 | shape->kind;
-    beat->kinds[GP_BEAT_SIZED] = beat->kinds[GP_BEAT_UNSIZED] = (uint32_t)gp_hash_add(0, what);
-    beat->class = *class - 1;
+    if (!beats->shapes)
+        beats->shapes = gp_alloc(beats->source->shapes.count, sizeof *beats->shapes);
+    struct gp_beat_shape *own = &beats->shapes[known - beats->source->shapes.items];
+    if (!own->known) {
+        const struct gp_shape *shape = &known->shape;
+        uint64_t what =
+            (uint64_t)shape->name << 32 | shape->device << 8 | shape->link << 4 | shape->kind;
+        *own = (struct gp_beat_shape){(uint32_t)gp_hash_add(0, what), class_of(known), true};
+    }
+    beat->kinds[GP_BEAT_SIZED] = beat->kinds[GP_BEAT_UNSIZED] = own->kind;
+    beat->class = own->class;
     beat->weight = (float)(beat->end_ns - beat->start_ns);
 }
 
@@ -104,14 +105,14 @@ static void follow_run(struct gp_beats *beats, struct gp_beat *next)
 {
     struct gp_beat_run *run = &beats->runs[gp_beat_communicates(next)];
     struct gp_beat *last = run->last ? &beats->all.items[run->last - 1] : NULL;
-    for (int sense = 0; last && sense < GP_BEAT_SENSES; sense++) {
-        bool same = last->kinds[sense] == next->kinds[sense];
-        last->ends_run[sense] = run->repeats[sense] && (!same || (last->prompt && !next->prompt));
-        run->repeats[sense] = same;
+    for (int sense = 0; sense < GP_BEAT_SENSES; sense++) {
+        bool repeats = run->repeats[sense];
+        bool same = last ? last->kinds[sense] == next->kinds[sense] : repeats;
+        if (last && repeats)
+            last->ends_run[sense] = !same || (last->prompt && !next->prompt);
+        next->ends_run[sense] = run->repeats[sense] = same; /* unless another follows */
     }
     run->last = beats->all.count + 1;
-    for (int sense = 0; sense < GP_BEAT_SENSES; sense++) /* unless another follows */
-        next->ends_run[sense] = run->repeats[sense];
 }
 
 static void follow_calls(struct gp_beats *beats, const struct gp_event *event)
@@ -138,20 +139,26 @@ static void forget_tries(struct gp_beats *beats, struct gp_beat *check)
 
 void gp_beats_add(struct gp_beats *beats, const struct gp_event *event)
 {
-    struct gp_beat beat = {.start_ns = event->start_ns, .end_ns = event->end_ns};
     if (event->call)
         follow_calls(beats, event);
-    const struct gp_interval *stretch = gp_intervals_find(beats->traced, event->start_ns);
-    if (!stretch || !describe(beats, event, &beat))
+    const struct gp_interval *stretch = beats->stretch;
+    if (!stretch || event->start_ns >= stretch->end_ns || event->start_ns < stretch->start_ns)
+        stretch = gp_intervals_find(beats->traced, event->start_ns);
+    GP_RESERVE(beats->all, beats->all.count + 1);
+    struct gp_beat *beat = &beats->all.items[beats->all.count]; /* it is made in its place */
+    *beat = (struct gp_beat){.start_ns = event->start_ns, .end_ns = event->end_ns};
+    if (!stretch || !describe(beats, event, beat))
         return;
-    beat.prompt = !beats->source->has_gpu_work && beats->computed_ns < PROMPT_NS;
-    beat.after_gap = stretch != beats->stretch;
+    beat->prompt = !beats->source->has_gpu_work && beats->computed_ns < PROMPT_NS;
+    beat->after_gap = stretch != beats->stretch;
     beats->stretch = stretch;
     beats->computed_ns = 0;
-    if (beat.class == GP_BEAT_TUNING)
-        forget_tries(beats, &beat);
-    follow_run(beats, &beat);
-    GP_PUSH(beats->all) = beat;
+    if (beat->class == GP_BEAT_TUNING) {
+        forget_tries(beats, beat);
+        beat = memmove(&beats->all.items[beats->all.count], beat, sizeof *beat);
+    }
+    follow_run(beats, beat);
+    beats->all.count++;
 }
 
 void gp_beats_drop_first(struct gp_beats *beats, size_t count)
@@ -165,5 +172,5 @@ void gp_beats_drop_first(struct gp_beats *beats, size_t count)
 void gp_beats_free(struct gp_beats *beats)
 {
     free(beats->all.items);
-    free(beats->classes);
+    free(beats->shapes);
 }

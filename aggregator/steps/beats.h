@@ -25,8 +25,8 @@ struct gp_beat {
     uint32_t kinds[GP_BEAT_SENSES];
     float weight;                  /* bytes of communication; else nanoseconds */
     uint8_t class;                 /* enum gp_beat_class */
-    bool prompt : 1;               /* an MPI call with no compute before it */
-    bool after_gap : 1;            /* the first in a stretch of traced time */
+    bool prompt;                   /* an MPI call with no compute before it */
+    bool after_gap;                /* the first in a stretch of traced time */
     bool ends_run[GP_BEAT_SENSES]; /* the last of several of its kind in a row, or in a volley */
 };
 
@@ -36,7 +36,11 @@ struct gp_beats {
     const gp_intervals *traced;
     GP_ARRAY(struct gp_beat) all;
 
-    uint8_t *classes;                  /* by shape; 1 more than the class, once that is known */
+    struct gp_beat_shape {
+        uint32_t kind;
+        uint8_t class;
+        bool known;
+    } * shapes;                        /* by id */
     const struct gp_interval *stretch; /* of the latest beat */
     struct gp_beat_run {
         size_t last; /* 1 more than the index of the latest beat */

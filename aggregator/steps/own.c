@@ -2,6 +2,17 @@
 
 #include "aggregator/timeline/cursor.h"
 
+void gp_own_steps_carry(struct gp_parcel *parcel, struct gp_own_steps *own)
+{
+    GP_CARRY(parcel, own->basis);
+    GP_CARRY_ARRAY(parcel, own->steps);
+    GP_CARRY(parcel, own->passes);
+    GP_CARRY(parcel, own->range);
+    GP_CARRY_ARRAY(parcel, own->numbers);
+    GP_CARRY(parcel, own->confirmed);
+    GP_CARRY(parcel, own->overruled);
+}
+
 void gp_own_steps_free(struct gp_own_steps *own)
 {
     free(own->steps.items);

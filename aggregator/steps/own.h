@@ -26,6 +26,7 @@ struct gp_own_steps {
 
 /* From its ranges, unless it has none or its optimizer overrules them; else from its rhythm. */
 struct gp_own_steps gp_own_steps_find(const struct gp_source *source, const gp_intervals *traced);
+void gp_own_steps_carry(struct gp_parcel *parcel, struct gp_own_steps *own);
 void gp_own_steps_free(struct gp_own_steps *own);
 
 /* marked.c */

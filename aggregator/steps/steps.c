@@ -5,6 +5,7 @@
 
 #include "aggregator/timeline/labels.h"
 #include "proto/clock.h"
+#include "proto/progress.h"
 #include "proto/text.h"
 
 /* An outlier differs from the median by this share of it, and by this many median deviations. */
@@ -195,13 +196,33 @@ static void warn_of_cut_steps(const struct gp_steps *steps, const gp_intervals *
                        100 * share);
 }
 
+struct search {
+    const struct gp_run *run;
+    struct gp_own_steps *by_source;
+};
+
+static void find_own(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    const struct search *search = context;
+    struct gp_own_steps own = gp_own_steps_find(source, &search->run->traced);
+    gp_own_steps_carry(result, &own);
+    gp_own_steps_free(&own);
+}
+
+static void take_own(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    const struct search *search = context;
+    gp_own_steps_carry(result, &search->by_source[source - search->run->sources.items]);
+}
+
 void gp_steps_find(struct gp_steps *steps, const struct gp_run *run, gp_strings *warnings)
 {
     *steps = (struct gp_steps){.source_count = run->sources.count};
     steps->by_source = gp_alloc(steps->source_count, sizeof *steps->by_source);
-#pragma omp parallel for schedule(dynamic)
-    for (size_t i = 0; i < steps->source_count; i++)
-        steps->by_source[i] = gp_own_steps_find(&run->sources.items[i], &run->traced);
+    struct search search = {run, steps->by_source};
+    gp_run_begin_progress(run, "finding steps");
+    gp_run_share_out(run, find_own, take_own, &search, true);
+    gp_progress_end();
     choose_leader(steps);
     if (!steps->count)
         return;

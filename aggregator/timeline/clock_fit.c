@@ -177,23 +177,28 @@ struct gp_clock_fit gp_clock_fit(const gp_offsets *lows, const gp_offsets *highs
     return fit;
 }
 
-int64_t gp_offsets_interpolate(const struct gp_offset *points, size_t count, int64_t at_ns)
+struct gp_segment gp_offsets_find(const struct gp_offset *points, size_t count, int64_t at_ns)
 {
     if (!count)
-        return 0;
+        return (struct gp_segment){INT64_MIN, INT64_MAX, .slope = 0};
     size_t low = 0, high = count - 1;
-    if (at_ns <= points[low].at_ns)
-        return points[low].offset_ns;
+    if (at_ns < points[low].at_ns)
+        return (struct gp_segment){INT64_MIN, points[low].at_ns, points[low], .slope = 0};
     if (at_ns >= points[high].at_ns)
-        return points[high].offset_ns;
+        return (struct gp_segment){points[high].at_ns, INT64_MAX, points[high], .slope = 0};
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
         *(points[middle].at_ns <= at_ns ? &low : &high) = middle;
     }
-    double part =
-        (double)(at_ns - points[low].at_ns) / (double)(points[high].at_ns - points[low].at_ns);
-    return points[low].offset_ns +
-           (int64_t)(part * (double)(points[high].offset_ns - points[low].offset_ns));
+    return (struct gp_segment){points[low].at_ns, points[high].at_ns, points[low],
+                               (double)(points[high].offset_ns - points[low].offset_ns) /
+                                   (double)(points[high].at_ns - points[low].at_ns)};
+}
+
+int64_t gp_offsets_interpolate(const struct gp_offset *points, size_t count, int64_t at_ns)
+{
+    struct gp_segment segment = gp_offsets_find(points, count, at_ns);
+    return gp_segment_offset(&segment, at_ns);
 }
 
 int64_t gp_clock_fit_offset(const struct gp_clock_fit *fit, int64_t at_ns)

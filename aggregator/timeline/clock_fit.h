@@ -30,4 +30,29 @@ int64_t gp_clock_fit_offset(const struct gp_clock_fit *fit, int64_t at_ns);
 /* Interpolates between points in time order; beyond them the nearest one holds. 0 with none. */
 int64_t gp_offsets_interpolate(const struct gp_offset *points, size_t count, int64_t at_ns);
 
+/* The times over which that is one line. All zeroes holds none. */
+struct gp_segment {
+    int64_t from_ns, until_ns;
+    struct gp_offset origin;
+    double slope;
+};
+
+struct gp_segment gp_offsets_find(const struct gp_offset *points, size_t count, int64_t at_ns);
+
+static inline int64_t gp_segment_offset(const struct gp_segment *segment, int64_t at_ns)
+{
+    /* Where there is no slope, the time may be so far off that the difference wraps. */
+    int64_t since_ns = (int64_t)((uint64_t)at_ns - (uint64_t)segment->origin.at_ns);
+    return segment->origin.offset_ns + (int64_t)((double)since_ns * segment->slope);
+}
+
+/* Interpolates, and keeps the segment for the next time. */
+static inline int64_t gp_segment_follow(struct gp_segment *segment, const gp_offsets *points,
+                                        int64_t at_ns)
+{
+    if (at_ns < segment->from_ns || at_ns >= segment->until_ns)
+        *segment = gp_offsets_find(points->items, points->count, at_ns);
+    return gp_segment_offset(segment, at_ns);
+}
+
 #endif

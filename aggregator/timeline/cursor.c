@@ -2,19 +2,15 @@
 
 #include <inttypes.h>
 
+#include "aggregator/timeline/enqueued.h"
 #include "proto/batch.h"
 #include "proto/clock.h"
-#include "proto/map.h"
 
 /* NCCL reports an operation just after launching its kernel, which may have started by then. */
 #define ENQUEUE_LEAD_NS GP_SECOND
 
-/* How far outside the life of its process a record may lie. GPU times are interpolated. */
-#define SLACK_NS GP_SECOND
-
 enum {
-    LEAST_HELD_MIB = 16,
-    MAX_GPUS = 1024,
+    LEAST_HELD_MIB = 16
 };
 
 struct planned {
@@ -29,18 +25,18 @@ struct batch {
     enum gp_frame_kind kind;
 };
 
-typedef GP_ARRAY(struct gp_call) calls;
-
 struct gp_cursor {
     const struct gp_source *source;
     struct gp_witness joined; /* when the operations that found their kernels were enqueued */
     GP_ARRAY(struct planned) plan;
     size_t loaded;
     GP_ARRAY(struct batch) batches;
-    struct gp_map enqueued; /* correlation to calls */
-    size_t held_bytes;      /* of the records in those two */
+    size_t held_bytes;   /* of the records in those */
+    struct batch *front; /* has the next record, for as long as that starts before... */
+    int64_t rival_ns;    /* ...any other batch's, or any that is not loaded */
+    struct gp_enqueued enqueued;
     struct gp_call call;
-    calls operations;
+    gp_calls operations;
     struct gp_omissions omissions;
 };
 
@@ -49,18 +45,13 @@ static int compare_plans(const void *a, const void *b)
     return GP_COMPARE(((const struct planned *)a)->load_ns, ((const struct planned *)b)->load_ns);
 }
 
-static bool is_on_wall_clock(const struct gp_frame *frame)
-{
-    return frame->kind == GP_FRAME_WORK || frame->kind == GP_FRAME_MEMORY;
-}
-
 static struct gp_cursor *plan(const struct gp_source *source, const gp_frames *frames)
 {
     struct gp_cursor *cursor = gp_alloc(1, sizeof *cursor);
     cursor->source = source;
     GP_EACH (frame, *frames) {
         int64_t raw_ns = GP_MAX(0, GP_MIN(frame->earliest_ns, GP_SANE_LIMIT));
-        if (is_on_wall_clock(frame))
+        if (gp_frame_is_on_wall_clock(frame))
             raw_ns = gp_wall_map_earliest(&source->wall, raw_ns, frame->latest_ns);
         else if (frame->kind == GP_FRAME_CALLS && source->has_gpu_work)
             raw_ns -= ENQUEUE_LEAD_NS;
@@ -95,12 +86,10 @@ static bool is_traced(const struct gp_cursor *cursor, int64_t start_ns, int64_t 
 
 void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total)
 {
-    for (calls *left = gp_map_first(&cursor->enqueued); left; left = gp_map_next(left)) {
-        GP_EACH (call, *left)
+    for (size_t i = 0; i < cursor->enqueued.links.count; i++)
+        if (cursor->enqueued.links.items[i].correlation)
             cursor->omissions.orphan_operations +=
-                gp_witness_vouches(&cursor->joined, call->start_ns);
-        free(left->items);
-    }
+                gp_witness_vouches(&cursor->joined, cursor->enqueued.calls.items[i].start_ns);
     if (total) {
         total->invalid += cursor->omissions.invalid;
         total->crowded += cursor->omissions.crowded;
@@ -109,7 +98,7 @@ void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total)
     }
     GP_EACH (batch, cursor->batches)
         free(batch->records);
-    gp_map_clear(&cursor->enqueued);
+    gp_enqueued_free(&cursor->enqueued);
     gp_witness_free(&cursor->joined);
     free(cursor->batches.items);
     free(cursor->plan.items);
@@ -117,95 +106,18 @@ void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total)
     free(cursor);
 }
 
-/* Puts a record's times on the run's clock. False if they are impossible. */
-static bool place(const struct gp_source *source, const struct gp_frame *frame, int64_t *start_ns,
-                  int64_t *end_ns)
+/* Sets the enqueued operations aside, and returns how many calls are left to be given out. */
+static size_t sift_calls(struct gp_cursor *cursor, struct gp_call *calls, size_t count)
 {
-    if (*start_ns <= 0 || *end_ns < *start_ns || *end_ns > GP_SANE_LIMIT)
-        return false;
-    if (is_on_wall_clock(frame) &&
-        !gp_wall_map_convert(&source->wall, frame->sealed_ns, start_ns, end_ns))
-        return false;
-    if (*start_ns < source->start_ns - SLACK_NS || *end_ns > frame->sealed_ns + SLACK_NS)
-        return false;
-    *start_ns = gp_source_correct(source, *start_ns);
-    *end_ns = GP_MAX(*start_ns, gp_source_correct(source, *end_ns));
-    return true;
-}
-
-static bool is_size(int64_t bytes)
-{
-    return bytes >= 0 && bytes < INT64_C(1) << 48;
-}
-
-static bool admit_work(const struct gp_source *source, const struct gp_frame *frame,
-                       struct gp_work *work)
-{
-    bool launched = work->launch_ns > 0 && work->launch_ns <= frame->sealed_ns;
-    work->launch_ns = launched ? gp_source_correct(source, work->launch_ns) : GP_LAUNCH_UNKNOWN;
-    return gp_source_borrow_shape(source, work->shape) && is_size(work->bytes) &&
-           place(source, frame, &work->start_ns, &work->end_ns);
-}
-
-static bool admit_call(const struct gp_source *source, const struct gp_frame *frame,
-                       struct gp_call *call)
-{
-    if (call->op < 0 || call->op >= GP_OP_COUNT) /* from a later release; it still took time */
-        call->op = GP_OP_NONE;
-    const struct gp_membership *own = gp_source_borrow_membership(source, call->communicator);
-    if (own && call->flags & GP_CALL_SHARE &&
-        __builtin_mul_overflow(call->bytes, own->size, &call->bytes))
-        return false;
-    return (!call->op || own) && is_size(call->bytes) &&
-           place(source, frame, &call->start_ns, &call->end_ns);
-}
-
-/* A name of no text is not defined, and has the id 0 here. */
-static bool admit_range(const struct gp_source *source, const struct gp_frame *frame,
-                        struct gp_range *range)
-{
-    if (!gp_source_borrow_name(source, range->name))
-        range->name = 0;
-    if (range->kind == GP_RANGE_MARK)
-        range->end_ns = range->start_ns;
-    return source->names.count && range->number >= 0 && range->number < GP_SANE_LIMIT &&
-           place(source, frame, &range->start_ns, &range->end_ns);
-}
-
-static bool admit_memory(const struct gp_source *source, const struct gp_frame *frame,
-                         struct gp_memory *memory)
-{
-    return memory->bytes > INT64_MIN && is_size(llabs(memory->bytes)) && is_size(memory->total) &&
-           is_size(memory->reserved) && memory->device >= 0 && memory->device < MAX_GPUS &&
-           place(source, frame, &memory->start_ns, &memory->end_ns);
-}
-
-static void set_aside(struct gp_cursor *cursor, const struct gp_call *call)
-{
-    if (!call->correlation || !call->op) {
-        cursor->omissions.orphan_operations += is_traced(cursor, call->start_ns, call->end_ns);
-        return;
-    }
-    calls *waiting = gp_map_get(&cursor->enqueued, &call->correlation, sizeof call->correlation,
-                                sizeof *waiting);
-    GP_PUSH(*waiting) = *call;
-    cursor->held_bytes += sizeof *call;
-}
-
-/* Whether the record is one to be given out. */
-static bool sift(struct gp_cursor *cursor, const struct gp_frame *frame, void *record)
-{
-    bool valid = frame->kind == GP_FRAME_WORK     ? admit_work(cursor->source, frame, record)
-                 : frame->kind == GP_FRAME_CALLS  ? admit_call(cursor->source, frame, record)
-                 : frame->kind == GP_FRAME_MEMORY ? admit_memory(cursor->source, frame, record)
-                                                  : admit_range(cursor->source, frame, record);
-    cursor->omissions.invalid += !valid;
-    if (!valid || frame->kind != GP_FRAME_CALLS)
-        return valid;
-    const struct gp_call *call = record;
-    if (call->role == GP_ROLE_ENQUEUE)
-        set_aside(cursor, call);
-    return call->role > GP_ROLE_ENQUEUE && call->role <= GP_ROLE_END;
+    size_t kept = 0;
+    for (const struct gp_call *call = calls; call < calls + count; call++)
+        if (call->role > GP_ROLE_ENQUEUE && call->role <= GP_ROLE_END)
+            calls[kept++] = *call;
+        else if (call->role == GP_ROLE_ENQUEUE && call->correlation && call->op)
+            gp_enqueued_add(&cursor->enqueued, call);
+        else if (call->role == GP_ROLE_ENQUEUE)
+            cursor->omissions.orphan_operations += is_traced(cursor, call->start_ns, call->end_ns);
+    return kept;
 }
 
 static int compare_starts(const void *a, const void *b)
@@ -222,25 +134,32 @@ static int compare_ranges(const void *left, const void *right)
                                   : GP_COMPARE(a->depth, b->depth);
 }
 
+static bool starts_rise(const struct batch *batch)
+{
+    const int64_t *start_ns = (const void *)batch->records;
+    size_t stride = batch->record_bytes / sizeof *start_ns, rises = 1;
+    for (size_t i = 1; i < batch->count; i++)
+        rises += start_ns[i * stride] > start_ns[(i - 1) * stride];
+    return rises >= batch->count;
+}
+
 static void load(struct gp_cursor *cursor, const struct gp_frame *frame)
 {
-    if (cursor->held_bytes > gp_source_allowance(cursor->source, LEAST_HELD_MIB)) {
+    if (cursor->held_bytes + cursor->enqueued.count * sizeof(struct gp_call) >
+        gp_source_allowance(cursor->source, LEAST_HELD_MIB)) {
         cursor->omissions.crowded += frame->records;
         return;
     }
-    struct batch batch = {.records = gp_batch_read(frame),
+    struct batch batch = {.records = gp_stream_read_batch(&cursor->source->stream, frame),
                           .record_bytes = gp_batch_record_bytes(frame->kind),
                           .kind = frame->kind};
-    for (size_t i = 0; batch.records && i < frame->records; i++) {
-        void *record = batch.records + i * batch.record_bytes;
-        if (sift(cursor, frame, record) && batch.count++ != i)
-            memcpy(batch.records + (batch.count - 1) * batch.record_bytes, record,
-                   batch.record_bytes);
-    }
-    if (!batch.records)
-        cursor->omissions.invalid += frame->records;
-    gp_sort(batch.records, batch.count, batch.record_bytes,
-            frame->kind == GP_FRAME_RANGES ? compare_ranges : compare_starts);
+    batch.count = batch.records ? gp_admit_records(cursor->source, frame, batch.records) : 0;
+    cursor->omissions.invalid += frame->records - batch.count;
+    if (frame->kind == GP_FRAME_CALLS && batch.count)
+        batch.count = sift_calls(cursor, (void *)batch.records, batch.count);
+    if (!starts_rise(&batch))
+        gp_sort(batch.records, batch.count, batch.record_bytes,
+                frame->kind == GP_FRAME_RANGES ? compare_ranges : compare_starts);
     if (!batch.count) {
         free(batch.records);
         return;
@@ -267,19 +186,31 @@ static bool precedes(const struct batch *a, const struct batch *b)
     return start_of(a) < start_of(b);
 }
 
-/* The batch with the next record. Only a few overlap in time, so a heap would not pay. */
-static struct batch *foremost(struct gp_cursor *cursor)
+/* Only a few batches overlap in time, so a heap would not pay. */
+static struct batch *find_front(struct gp_cursor *cursor)
 {
     for (;;) {
         struct batch *first = NULL;
         GP_EACH (batch, cursor->batches)
             if (precedes(batch, first))
                 first = batch;
-        if (cursor->loaded == cursor->plan.count ||
-            cursor->plan.items[cursor->loaded].load_ns > start_of(first))
-            return first;
-        load(cursor, cursor->plan.items[cursor->loaded++].frame);
+        bool all_loaded = cursor->loaded == cursor->plan.count;
+        cursor->rival_ns = all_loaded ? INT64_MAX : cursor->plan.items[cursor->loaded].load_ns;
+        if (!all_loaded && cursor->rival_ns <= start_of(first)) {
+            load(cursor, cursor->plan.items[cursor->loaded++].frame);
+            continue;
+        }
+        GP_EACH (batch, cursor->batches)
+            if (batch != first)
+                cursor->rival_ns = GP_MIN(cursor->rival_ns, start_of(batch));
+        return cursor->front = first;
     }
+}
+
+/* The batch with the next record. */
+static inline struct batch *foremost(struct gp_cursor *cursor)
+{
+    return start_of(cursor->front) < cursor->rival_ns ? cursor->front : find_front(cursor);
 }
 
 int64_t gp_cursor_peek(struct gp_cursor *cursor)
@@ -287,37 +218,32 @@ int64_t gp_cursor_peek(struct gp_cursor *cursor)
     return start_of(foremost(cursor));
 }
 
-static void claim(struct gp_cursor *cursor, int64_t correlation)
+static inline void claim(struct gp_cursor *cursor, int64_t correlation)
 {
-    calls *waiting = gp_map_find(&cursor->enqueued, &correlation, sizeof correlation);
-    if (!waiting)
+    size_t first = cursor->operations.count;
+    if (!gp_enqueued_has(&cursor->enqueued, correlation))
         return;
-    GP_EACH (call, *waiting)
-        GP_PUSH(cursor->operations) = *call;
-    gp_witness_note(&cursor->joined, waiting->items->start_ns);
-    cursor->held_bytes -= waiting->count * sizeof *waiting->items;
-    free(waiting->items);
-    gp_map_remove(&cursor->enqueued, waiting);
+    gp_enqueued_take(&cursor->enqueued, correlation, &cursor->operations);
+    gp_witness_note(&cursor->joined, cursor->operations.items[first].start_ns);
 }
 
-static struct gp_event from_work(struct gp_cursor *cursor, const struct gp_work *work)
+/* Field by field: copying a struct that has just been written stalls the processor. */
+static void take_work(struct gp_cursor *cursor, const struct gp_work *work, struct gp_event *event)
 {
     const struct gp_known_shape *shape = &cursor->source->shapes.items[work->shape];
     if (shape->shape.kind == GP_WORK_KERNEL)
         claim(cursor, work->correlation);
-    cursor->omissions.anonymous_kernels += shape->activity == GP_COMMUNICATION &&
-                                           !cursor->operations.count &&
-                                           is_traced(cursor, work->start_ns, work->end_ns);
-    return (struct gp_event){
-        .start_ns = work->start_ns,
-        .end_ns = work->end_ns,
-        .launch_ns = work->launch_ns,
-        .thread = work->thread,
-        .shape = shape,
-        .bytes = work->bytes,
-        .correlation = work->correlation,
-        .activity = cursor->operations.count ? GP_COMMUNICATION : shape->activity,
-    };
+    if (shape->activity == GP_COMMUNICATION && !cursor->operations.count)
+        cursor->omissions.anonymous_kernels += is_traced(cursor, work->start_ns, work->end_ns);
+    event->start_ns = work->start_ns;
+    event->end_ns = work->end_ns;
+    event->launch_ns = work->launch_ns;
+    event->thread = work->thread;
+    event->shape = shape;
+    event->call = NULL;
+    event->bytes = work->bytes;
+    event->correlation = work->correlation;
+    event->activity = cursor->operations.count ? GP_COMMUNICATION : shape->activity;
 }
 
 static struct gp_event from_call(struct gp_cursor *cursor, const struct gp_call *call)
@@ -344,17 +270,20 @@ static void advance(struct gp_cursor *cursor, struct batch *batch)
         cursor->held_bytes -= batch->bytes;
         free(batch->records);
         *batch = cursor->batches.items[--cursor->batches.count];
+        cursor->front = NULL;
     }
 }
 
-bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event)
+bool gp_cursor_next_before(struct gp_cursor *cursor, int64_t until_ns, struct gp_event *event)
 {
     struct batch *batch = foremost(cursor);
-    if (!batch)
+    if (!batch || start_of(batch) >= until_ns)
         return false;
     cursor->operations.count = 0;
-    *event = batch->kind == GP_FRAME_WORK ? from_work(cursor, head_of(batch))
-                                          : from_call(cursor, head_of(batch));
+    if (batch->kind == GP_FRAME_WORK)
+        take_work(cursor, head_of(batch), event);
+    else
+        *event = from_call(cursor, head_of(batch));
     event->operations = cursor->operations.items;
     event->operation_count = cursor->operations.count;
     advance(cursor, batch);

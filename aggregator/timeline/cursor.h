@@ -3,9 +3,7 @@
 #ifndef GP_TIMELINE_CURSOR_H
 #define GP_TIMELINE_CURSOR_H
 
-#include "aggregator/timeline/source.h"
-
-#define GP_LAUNCH_UNKNOWN INT64_MIN
+#include "aggregator/timeline/admit.h"
 
 /* Its pointers last until the next call on the cursor. */
 struct gp_event {
@@ -46,7 +44,11 @@ void gp_cursor_free(struct gp_cursor *cursor, struct gp_omissions *total);
 
 /* The start of the next event or range; INT64_MAX at the end. */
 int64_t gp_cursor_peek(struct gp_cursor *cursor);
-bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event);
+bool gp_cursor_next_before(struct gp_cursor *cursor, int64_t until_ns, struct gp_event *event);
+static inline bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *event)
+{
+    return gp_cursor_next_before(cursor, INT64_MAX, event);
+}
 bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range);
 bool gp_cursor_next_memory(struct gp_cursor *cursor, struct gp_memory *memory);
 

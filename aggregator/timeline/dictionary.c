@@ -47,7 +47,7 @@ static bool make_room(struct gp_source *source, void **items, size_t *count, siz
     if (id == 0 || (id >= *count && !afford(source, (id + 1 - *count) * size)))
         return false;
     if (id >= *count) {
-        *items = gp_grow(*items, capacity, id + 1, size);
+        *items = gp_reserve(*items, capacity, id + 1, size);
         memset((char *)*items + *count * size, 0, (id + 1 - *count) * size);
         *count = id + 1;
     }
@@ -251,23 +251,6 @@ void gp_dictionary_free(struct gp_source *source)
     free(source->host);
     free(source->command);
     free(source->label);
-}
-
-const char *gp_source_borrow_name(const struct gp_source *source, int64_t id)
-{
-    return (uint64_t)id < source->names.count ? source->names.items[id] : NULL;
-}
-
-const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *source, int64_t id)
-{
-    bool known = (uint64_t)id < source->shapes.count && source->shapes.items[id].shape.kind;
-    return known ? &source->shapes.items[id] : NULL;
-}
-
-const struct gp_membership *gp_source_borrow_membership(const struct gp_source *source, int64_t id)
-{
-    bool known = (uint64_t)id < source->memberships.count && source->memberships.items[id].defined;
-    return known ? &source->memberships.items[id] : NULL;
 }
 
 const struct gp_device *gp_source_borrow_device(const struct gp_source *source, uint32_t index)

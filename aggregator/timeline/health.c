@@ -100,8 +100,8 @@ static void check_files(struct gp_run *run)
             continue;
         gp_strings_add(&run->warnings,
                        "Rank %" PRId64 ": %s is %s at byte %zu; the rest of it was read", s->rank,
-                       s->path, s->damaged_bytes ? "damaged" : "cut short or damaged",
-                       s->damaged_bytes ? s->first_damage : s->file.size - tail);
+                       s->stream.path, s->damaged_bytes ? "damaged" : "cut short or damaged",
+                       s->damaged_bytes ? s->first_damage : s->size - tail);
     }
     if (named > MAX_DAMAGED_FILES_NAMED)
         gp_strings_add(&run->warnings, "%zu more files are damaged",

@@ -23,7 +23,7 @@ uint64_t gp_readings_visit(const struct gp_source *source,
 {
     uint64_t invalid = 0;
     GP_EACH (frame, source->readings) {
-        Gp__Readings *message = gp_frame_unpack(frame, &gp__readings__descriptor);
+        Gp__Readings *message = gp_stream_unpack(&source->stream, frame, &gp__readings__descriptor);
         invalid += !message;
         for (size_t i = 0; message && i < message->n_readings; i++) {
             struct gp_reading reading;

@@ -1,42 +1,17 @@
 #include "aggregator/timeline/run.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "aggregator/timeline/attempts.h"
 #include "aggregator/timeline/dictionary.h"
 #include "aggregator/timeline/handover.h"
 #include "aggregator/timeline/health.h"
+#include "aggregator/timeline/loader.h"
 #include "aggregator/timeline/members.h"
 #include "aggregator/timeline/traced.h"
-#include "proto/clock.h"
-#include "proto/folder.h"
+#include "proto/progress.h"
 #include "proto/text.h"
-
-#define CLOSING_WAIT_NS (2 * GP_SECOND)
-
-/* When a job is killed, its agents are still delivering as the user's next command starts. */
-static bool is_live(const char *folder, bool at_once)
-{
-    int64_t deadline_ns = gp_clock_now() + (at_once ? 0 : CLOSING_WAIT_NS);
-    while (gp_folder_is_live(folder)) {
-        if (gp_clock_now() >= deadline_ns)
-            return true;
-        gp_clock_sleep(10 * GP_MS);
-    }
-    return false;
-}
-
-static bool load_sources(struct gp_run *run, const char *folder, uint64_t reference,
-                         struct gp_error *err)
-{
-    gp_numbers ids = {0};
-    bool ok = gp_folder_list_sources(folder, &ids, err);
-    GP_EACH (id, ids)
-        ok = ok && gp_source_load(&GP_PUSH(run->sources), folder, (uint64_t)*id, &reference, err);
-    free(ids.items);
-    gp_handover_join_clocks(run, reference);
-    return ok;
-}
 
 /* Drops the sources of other attempts, and those of which nothing can be read. */
 static bool choose_attempt(struct gp_run *run, int64_t wanted, struct gp_error *err)
@@ -53,7 +28,7 @@ static bool choose_attempt(struct gp_run *run, int64_t wanted, struct gp_error *
             gp_strings_add(&run->warnings,
                            "%s is left out: its beginning is missing or damaged. "
                            "If it is from a spool, `gpuprof import` it into its run",
-                           source->path);
+                           source->stream.path);
         others += source->identified && source->attempt != run->attempt;
         if (source->identified && source->attempt == run->attempt)
             run->sources.items[kept++] = *source;
@@ -133,23 +108,27 @@ static bool settle(struct gp_run *run, bool loaded, const struct gp_run_options 
     return true;
 }
 
+static struct gp_run *new_run(const char *path, const struct gp_team *team)
+{
+    struct gp_run *run = gp_alloc(1, sizeof *run);
+    run->path = gp_text_clean(path);
+    run->team = team ? team : &gp_team_of_one;
+    return run;
+}
+
 bool gp_run_open(const char *folder, const struct gp_run_options *options, struct gp_run **out,
                  struct gp_error *err)
 {
-    uint64_t reference;
-    if (!gp_folder_open(folder, &reference, err))
-        return false;
-    struct gp_run *run = gp_alloc(1, sizeof *run);
-    run->path = gp_text_clean(folder);
-    run->live = is_live(folder, options->at_once);
-    return settle(run, load_sources(run, folder, reference, err), options, out, err);
+    struct gp_run *run = new_run(folder, options->team);
+    run->shows_progress = !options->at_once;
+    return settle(run, gp_loader_load(run, folder, options->at_once, err), options, out, err);
 }
 
 bool gp_run_adopt(const char *path, gp_source_images *sources, const struct gp_run_options *options,
                   struct gp_run **out, struct gp_error *err)
 {
-    struct gp_run *run = gp_alloc(1, sizeof *run);
-    run->path = gp_text_clean(path);
+    struct gp_run *run = new_run(path, NULL);
+    run->shows_progress = true;
     GP_EACH (image, *sources)
         gp_source_adopt(&GP_PUSH(run->sources), image, run->path);
     return settle(run, true, options, out, err);
@@ -159,8 +138,7 @@ bool gp_run_adopt_excerpts(const char *folder, bool live, uint64_t reference, gp
                            const struct gp_run_options *options, struct gp_run **out,
                            struct gp_error *err)
 {
-    struct gp_run *run = gp_alloc(1, sizeof *run);
-    run->path = gp_text_clean(folder);
+    struct gp_run *run = new_run(folder, NULL);
     run->live = live;
     GP_RESERVE(run->sources, excerpts->count);
     run->sources.count = excerpts->count;
@@ -186,6 +164,45 @@ void gp_run_free(struct gp_run *run)
     free(run->windows.items);
     free(run->path);
     free(run);
+}
+
+struct sharing {
+    const struct gp_source *sources;
+    gp_run_worker *work, *take;
+    void *context;
+};
+
+static size_t owner_of(void *context, size_t source)
+{
+    return ((const struct sharing *)context)->sources[source].owner;
+}
+
+static void work_on(void *context, size_t source, struct gp_parcel *result)
+{
+    const struct sharing *sharing = context;
+    sharing->work(sharing->context, &sharing->sources[source], result);
+}
+
+static void take_from(void *context, size_t source, struct gp_parcel *result)
+{
+    const struct sharing *sharing = context;
+    sharing->take(sharing->context, &sharing->sources[source], result);
+}
+
+void gp_run_share_out(const struct gp_run *run, gp_run_worker *work, gp_run_worker *take,
+                      void *context, bool for_all)
+{
+    struct sharing sharing = {run->sources.items, work, take, context};
+    gp_team_do(run->team, &(struct gp_chore){run->sources.count, owner_of, work_on, take_from,
+                                             &sharing, for_all});
+}
+
+void gp_run_begin_progress(const struct gp_run *run, const char *activity)
+{
+    uint64_t records = 0;
+    GP_EACH (source, run->sources)
+        records += gp_run_owns(run, source) ? source->stored : 0;
+    gp_progress_begin(activity, run->shows_progress ? (int64_t)records : 0);
 }
 
 int64_t gp_run_find_latest(const struct gp_run *run)

@@ -3,6 +3,7 @@
 #ifndef GP_TIMELINE_RUN_H
 #define GP_TIMELINE_RUN_H
 
+#include "aggregator/team/team.h"
 #include "aggregator/timeline/source.h"
 #include "proto/map.h"
 
@@ -20,11 +21,14 @@ struct gp_communicator {
 struct gp_run_options {
     int64_t attempt;         /* -1 for the latest */
     const char *comm_kernel; /* an extended regular expression, or NULL */
-    bool at_once;            /* do not wait for a run that may be closing */
+    bool at_once;            /* do not wait for a run that may be closing, and show no progress */
+    const struct gp_team *team; /* all of which open the folder; NULL for this process alone */
 };
 
 struct gp_run {
     char *path;
+    const struct gp_team *team;
+    bool shows_progress;
     GP_ARRAY(struct gp_source) sources; /* in order of rank */
     struct gp_map communicators;
     int64_t world_size, attempt;
@@ -56,6 +60,19 @@ GP_NODISCARD bool gp_run_adopt_excerpts(const char *folder, bool live, uint64_t 
                                         gp_excerpts *excerpts, const struct gp_run_options *options,
                                         struct gp_run **out, struct gp_error *err);
 void gp_run_free(struct gp_run *run); /* accepts NULL */
+
+/* Has each source's owner work on it, and the leader or all take the results in order. */
+typedef void gp_run_worker(void *context, const struct gp_source *source, struct gp_parcel *result);
+void gp_run_share_out(const struct gp_run *run, gp_run_worker *work, gp_run_worker *take,
+                      void *context, bool for_all);
+
+static inline bool gp_run_owns(const struct gp_run *run, const struct gp_source *source)
+{
+    return source->owner == run->team->own;
+}
+
+/* Shows how far a pass over this process's records has come, until gp_progress_end(). */
+void gp_run_begin_progress(const struct gp_run *run, const char *activity);
 
 /* The latest that any source was heard, on the run's clock; INT64_MIN if it has none. */
 int64_t gp_run_find_latest(const struct gp_run *run);

@@ -129,8 +129,7 @@ static bool add_frame(struct loading *loading, const struct gp_frame *frame)
     if (!is_sane(frame->sealed_ns) || frame->records > GP_FRAME_MAX_RECORDS)
         return false;
     source->last_ns = GP_MAX(source->last_ns, frame->sealed_ns);
-    if ((frame->kind == GP_FRAME_DEFINITIONS || frame->kind == GP_FRAME_STATUS) &&
-        !affords(loading, frame)) {
+    if (gp_frame_is_note(frame) && !affords(loading, frame)) {
         source->refused++;
         return true;
     }
@@ -171,45 +170,26 @@ static bool add_frame(struct loading *loading, const struct gp_frame *frame)
     return understood;
 }
 
-static int compare_sequences(const void *a, const void *b)
-{
-    return GP_COMPARE(((const struct gp_frame *)a)->sequence,
-                      ((const struct gp_frame *)b)->sequence);
-}
-
-static bool has_gaps(const gp_frames *sorted)
-{
-    uint64_t next = 0;
-    GP_EACH (frame, *sorted) {
-        if (frame->sequence > next)
-            return true;
-        next = frame->sequence + 1;
-    }
-    return false;
-}
-
-static void add_frames(struct loading *loading)
+static void add_frames(struct loading *loading, const struct gp_index *index)
 {
     struct gp_source *source = loading->source;
-    gp_frames frames = {0};
-    struct gp_frame_scan scan = {.data = source->file.data, .size = source->file.size};
-    for (struct gp_frame frame; gp_frame_next(&scan, &frame);)
-        GP_PUSH(frames) = frame;
-    GP_SORT(frames, compare_sequences);
-
-    /* A frame that was torn as its writer died, and then stored again, is no loss. */
-    source->damaged_bytes = has_gaps(&frames) ? scan.damaged_bytes : 0;
-    source->first_damage = scan.first_damage;
-    source->tail_bytes = scan.tail_bytes;
-    GP_EACH (frame, frames) {
-        bool copy = frame > frames.items && frame[-1].sequence == frame->sequence;
-        if (copy || add_frame(loading, frame))
+    const uint8_t *note = index->notes.items;
+    source->size = index->size;
+    source->damaged_bytes = index->damaged_bytes;
+    source->first_damage = index->first_damage;
+    source->tail_bytes = index->tail_bytes;
+    GP_EACH (each, index->frames) {
+        struct gp_frame frame = *each;
+        if (gp_frame_is_note(&frame)) {
+            frame.data = note;
+            note += frame.size;
+        }
+        if (add_frame(loading, &frame))
             continue;
         if (!source->damaged_bytes)
-            source->first_damage = (size_t)(frame->data - source->file.data);
-        source->damaged_bytes += frame->size;
+            source->first_damage = frame.offset;
+        source->damaged_bytes += frame.size;
     }
-    free(frames.items);
 }
 
 static void take_digest(struct loading *loading)
@@ -230,11 +210,11 @@ void gp_source_fit_clock(struct gp_source *source, const gp_offsets *lows, const
     source->clock = gp_clock_fit(lows, highs, first_ns, source->last_ns);
 }
 
-static void read_file(struct gp_source *source, uint64_t *reference)
+void gp_source_read(struct gp_source *source, const struct gp_index *index, uint64_t *reference)
 {
     struct loading loading = {.source = source, .reference = *reference};
     source->rank = source->world_size = -1;
-    add_frames(&loading);
+    add_frames(&loading, index);
     *reference = loading.reference;
     if (source->digest)
         take_digest(&loading);
@@ -256,48 +236,51 @@ static void read_file(struct gp_source *source, uint64_t *reference)
         free_probes(source);
 }
 
-bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id, uint64_t *reference,
-                    struct gp_error *err)
+static void take_over(struct gp_source *source, struct gp_source_image *image, char *path,
+                      uint64_t reference)
 {
-    *source = (struct gp_source){.id = id, .path = gp_folder_source_path(folder, id)};
-    if (!gp_file_map(source->path, &source->file, err))
-        return false;
-    read_file(source, reference);
-    return true;
-}
-
-static void take_over(struct gp_source *source, struct gp_source_image *image, uint64_t reference)
-{
+    struct gp_index index;
+    struct gp_error none;
     source->id = image->id;
-    source->file = (struct gp_mapping){image->frames.items, image->frames.count};
-    source->in_memory = true;
+    source->stream = (struct gp_stream){path, true, image->frames};
     image->frames = (gp_bytes){0};
-    read_file(source, &reference);
+    if (gp_stream_index(&source->stream, &index, &none))
+        gp_source_read(source, &index, &reference);
+    gp_index_free(&index);
 }
 
 void gp_source_adopt(struct gp_source *source, struct gp_source_image *image, const char *path)
 {
-    *source = (struct gp_source){.path = gp_format("%s", path)};
-    take_over(source, image, 0);
+    *source = (struct gp_source){0};
+    take_over(source, image, gp_format("%s", path), 0);
 }
 
 void gp_source_adopt_excerpt(struct gp_source *source, struct gp_excerpt *excerpt,
                              const char *folder, uint64_t reference)
 {
-    *source = (struct gp_source){.path = gp_folder_source_path(folder, excerpt->image.id),
-                                 .whole_from_ns = excerpt->whole_from_ns,
-                                 .digest = excerpt->digest};
-    take_over(source, &excerpt->image, reference);
+    *source =
+        (struct gp_source){.whole_from_ns = excerpt->whole_from_ns, .digest = excerpt->digest};
+    take_over(source, &excerpt->image, gp_folder_source_path(folder, excerpt->image.id), reference);
+}
+
+void gp_source_shed(struct gp_source *source)
+{
+    gp_frames *lists[] = {&source->batches, &source->range_batches, &source->memory_batches,
+                          &source->readings};
+    for (size_t i = 0; i < GP_COUNT(lists); i++) {
+        gp_frames all = *lists[i];
+        *lists[i] = (gp_frames){0};
+        for (size_t at = all.count - GP_MIN(all.count, GP_SOURCE_LAST_FRAMES); at < all.count; at++)
+            GP_PUSH(*lists[i]) = all.items[at];
+        free(all.items);
+    }
 }
 
 void gp_source_free(struct gp_source *source)
 {
     gp_dictionary_free(source);
     gp_wall_map_free(&source->wall);
-    if (source->in_memory)
-        free((void *)source->file.data);
-    else
-        gp_file_unmap(&source->file);
+    free(source->stream.image.items);
     free_probes(source);
     free(source->probes.items);
     free(source->clock.knots.items);
@@ -308,7 +291,7 @@ void gp_source_free(struct gp_source *source)
     gp_map_clear(&source->tallies);
     if (!source->digest)
         gp_whereabouts_free(&source->whereabouts);
-    free(source->path);
+    free(source->stream.path);
 }
 
 bool gp_source_is_silent(const struct gp_source *source, int64_t now_ns)

@@ -4,8 +4,8 @@
 #define GP_TIMELINE_SOURCE_H
 
 #include "aggregator/timeline/standing.h"
+#include "aggregator/timeline/stream.h"
 #include "aggregator/timeline/wall_map.h"
-#include "proto/file.h"
 #include "proto/folder.h"
 #include "proto/frame.h"
 #include "proto/map.h"
@@ -13,6 +13,10 @@
 
 /* No real time or size comes near this, and sums of a few such values cannot overflow. */
 #define GP_SANE_LIMIT (INT64_C(1) << 61)
+
+enum {
+    GP_SOURCE_LAST_FRAMES = 4 /* hold its last record */
+};
 
 enum gp_activity {
     GP_COMPUTE,
@@ -58,8 +62,6 @@ struct gp_probes {
     gp_offsets lows, highs;
 };
 
-typedef GP_ARRAY(struct gp_frame) gp_frames;
-
 /* What only the whole of a source's file tells. */
 struct gp_digest {
     uint64_t stored;
@@ -78,9 +80,9 @@ typedef GP_ARRAY(struct gp_excerpt) gp_excerpts;
 
 struct gp_source {
     uint64_t id;
-    char *path;
-    struct gp_mapping file;
-    bool in_memory;        /* `file` is allocated, not mapped */
+    struct gp_stream stream;
+    size_t size;           /* of the stream, when it was indexed */
+    size_t owner;          /* in the team that reads the run */
     int64_t whole_from_ns; /* these two are an excerpt's */
     const struct gp_digest *digest;
 
@@ -125,21 +127,39 @@ struct gp_source {
     GP_ARRAY(struct gp_probes) probes; /* kept only if some are not against the run's reference */
 };
 
-/* Damage is noted in the source, and is no failure. Clock samples count only if they are against
- * *reference; if that is 0, the first sample sets it. Free the source even on failure. */
-GP_NODISCARD bool gp_source_load(struct gp_source *source, const char *folder, uint64_t id,
-                                 uint64_t *reference, struct gp_error *err);
+/* Reads the notes of a source that has only its id and stream, and may be an excerpt's. Clock
+ * samples count only if they are against *reference; if that is 0, the first sample sets it. */
+void gp_source_read(struct gp_source *source, const struct gp_index *index, uint64_t *reference);
 
-/* Takes over the image's frames. */
+/* Makes a source of the image's frames, and takes them over. */
 void gp_source_adopt(struct gp_source *source, struct gp_source_image *image, const char *path);
 void gp_source_adopt_excerpt(struct gp_source *source, struct gp_excerpt *excerpt,
                              const char *folder, uint64_t reference);
+
+/* Forgets all but the last GP_SOURCE_LAST_FRAMES frames of each kind: another process owns it. */
+void gp_source_shed(struct gp_source *source);
 void gp_source_free(struct gp_source *source);
 
 /* Each of these gives NULL for an id that is not defined. */
-const char *gp_source_borrow_name(const struct gp_source *source, int64_t id);
-const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *source, int64_t id);
-const struct gp_membership *gp_source_borrow_membership(const struct gp_source *source, int64_t id);
+static inline const char *gp_source_borrow_name(const struct gp_source *source, int64_t id)
+{
+    return (uint64_t)id < source->names.count ? source->names.items[id] : NULL;
+}
+
+static inline const struct gp_known_shape *gp_source_borrow_shape(const struct gp_source *source,
+                                                                  int64_t id)
+{
+    bool known = (uint64_t)id < source->shapes.count && source->shapes.items[id].shape.kind;
+    return known ? &source->shapes.items[id] : NULL;
+}
+
+static inline const struct gp_membership *
+gp_source_borrow_membership(const struct gp_source *source, int64_t id)
+{
+    bool known = (uint64_t)id < source->memberships.count && source->memberships.items[id].defined;
+    return known ? &source->memberships.items[id] : NULL;
+}
+
 const struct gp_device *gp_source_borrow_device(const struct gp_source *source, uint32_t index);
 const char *gp_source_borrow_setting(const struct gp_source *source, const char *name);
 
@@ -150,7 +170,7 @@ void gp_source_fit_clock(struct gp_source *source, const gp_offsets *lows, const
  * frame that is made to can decompress to 25,000 times its size. */
 static inline size_t gp_source_allowance(const struct gp_source *source, size_t least_mib)
 {
-    return (least_mib << 20) + 256 * source->file.size;
+    return (least_mib << 20) + 256 * source->size;
 }
 
 /* From its raw clock to the run's. */

@@ -1,7 +1,6 @@
 #include "aggregator/timeline/traced.h"
 
 #include "aggregator/timeline/cursor.h"
-#include "proto/batch.h"
 #include "proto/clock.h"
 
 /* Work that ended this long before its agent was last heard would have been sent. */
@@ -63,7 +62,6 @@ static void add_windows(const struct gp_source *source, gp_intervals own, gp_int
     }
     GP_EACH (hole, closed)
         GP_PUSH(*holes) = *hole;
-    free(own.items);
     free(closed.items);
 }
 
@@ -72,7 +70,7 @@ static void widen(const struct gp_source *source, const struct gp_frame *frame, 
                   struct gp_interval *hole)
 {
     int64_t latest_ns = GP_MAX(frame->sealed_ns, gp_wall_map_gap(&source->wall, step).end_ns);
-    struct gp_work *all = gp_batch_read(frame);
+    struct gp_work *all = gp_stream_read_batch(&source->stream, frame);
     for (const struct gp_work *work = all; all && work < all + frame->records; work++) {
         struct gp_interval raw = {work->start_ns, work->end_ns};
         if (GP_MIN(raw.start_ns, raw.end_ns) <= 0 ||
@@ -134,15 +132,13 @@ int64_t gp_traced_newest(const struct gp_source *source)
 
 /* The ranks of a growing run send at different moments, so its last moments are on only some. One
  * that has nothing to tell, or whose agent is silent, is not waited for. */
-static void add_undelivered(struct gp_run *run, gp_intervals *holes)
+static void add_undelivered(struct gp_run *run, const gp_numbers *newest_ns, gp_intervals *holes)
 {
     int64_t now_ns = gp_run_find_latest(run), front_ns = INT64_MIN, cut_ns = INT64_MAX;
+    GP_EACH (own_ns, *newest_ns)
+        front_ns = GP_MAX(front_ns, *own_ns);
     GP_EACH (source, run->sources) {
-        int64_t own_ns = gp_traced_newest(source);
-        front_ns = GP_MAX(front_ns, own_ns);
-    }
-    GP_EACH (source, run->sources) {
-        int64_t own_ns = gp_traced_newest(source);
+        int64_t own_ns = newest_ns->items[source - run->sources.items];
         int64_t heard_ns = GP_MIN(front_ns, gp_source_correct(source, source->last_ns));
         if (own_ns == INT64_MIN || own_ns < heard_ns - DELIVERY_NS || source->ended ||
             gp_source_is_silent(source, now_ns))
@@ -166,25 +162,54 @@ static void add_unread(struct gp_run *run, gp_intervals *holes)
         }
 }
 
+struct finding {
+    struct gp_run *run;
+    gp_intervals open, holes;
+    gp_numbers newest_ns;
+};
+
+static void examine(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    const struct finding *finding = context;
+    gp_intervals windows = windows_of(source), steps = {0};
+    int64_t newest_ns = finding->run->live ? gp_traced_newest(source) : 0;
+    add_wall_steps(source, &steps);
+    GP_CARRY_ARRAY(result, windows);
+    GP_CARRY_ARRAY(result, steps);
+    GP_CARRY(result, newest_ns);
+    free(windows.items);
+    free(steps.items);
+}
+
+static void add_source(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    struct finding *finding = context;
+    struct gp_run *run = finding->run;
+    gp_intervals windows = {0}, steps = {0};
+    GP_CARRY_ARRAY(result, windows);
+    GP_CARRY_ARRAY(result, steps);
+    gp_parcel_carry(result, &GP_PUSH(finding->newest_ns), sizeof(int64_t));
+    run->start_ns = GP_MIN(run->start_ns, gp_source_correct(source, source->start_ns));
+    run->windowed |= source->windowed;
+    run->interrupted |= !source->windowed && source->windows.count;
+    if (source->windowed || source->windows.count)
+        add_windows(source, windows, &finding->open, &finding->holes);
+    GP_EACH (step, steps)
+        GP_PUSH(finding->holes) = *step;
+    gp_intervals_unite(&finding->open);
+    gp_intervals_unite(&finding->holes);
+    free(windows.items);
+    free(steps.items);
+}
+
 void gp_traced_find(struct gp_run *run)
 {
-    gp_intervals open = {0}, holes = {0}, *own = gp_alloc(run->sources.count, sizeof *own);
-#pragma omp parallel for schedule(dynamic)
-    for (size_t i = 0; i < run->sources.count; i++)
-        own[i] = windows_of(&run->sources.items[i]);
+    struct finding finding = {.run = run};
     run->start_ns = INT64_MAX;
-    GP_EACH (source, run->sources) {
-        run->start_ns = GP_MIN(run->start_ns, gp_source_correct(source, source->start_ns));
-        run->windowed |= source->windowed;
-        run->interrupted |= !source->windowed && source->windows.count;
-        if (source->windowed || source->windows.count)
-            add_windows(source, own[source - run->sources.items], &open, &holes);
-        add_wall_steps(source, &holes);
-        gp_intervals_unite(&open);
-        gp_intervals_unite(&holes);
-    }
+    gp_run_share_out(run, examine, add_source, &finding, true);
+    gp_intervals open = finding.open, holes = finding.holes;
     if (run->live)
-        add_undelivered(run, &holes);
+        add_undelivered(run, &finding.newest_ns, &holes);
     add_unread(run, &holes);
     gp_intervals_unite(&holes);
     GP_EACH (window, open)
@@ -195,7 +220,7 @@ void gp_traced_find(struct gp_run *run)
     gp_intervals_subtract(&run->traced, &holes);
     if (run->windowed)
         list_windows(run, &open);
-    free(own);
+    free(finding.newest_ns.items);
     free(open.items);
     free(holes.items);
 }

@@ -5,6 +5,7 @@
 
 #include "aggregator/output/counters.h"
 #include "aggregator/output/formats.h"
+#include "proto/file.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {
@@ -90,12 +91,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(mkdtemp(folder) && gp_folder_create(folder, 0, &err));
     size_t sources = write_sources(folder, data, size);
     REQUIRE(gp_run_open(folder, &(struct gp_run_options){-1, .at_once = true}, &run, &err));
-    remove_run(folder, sources); /* now, so that a crash leaves nothing */
     report(run, true);
     report(run, false);
     GP_EACH (source, run->sources)
         gp_counters_visit(source, name_point, NULL);
     gp_run_free(run);
+    remove_run(folder, sources);
     free(folder);
     return 0;
 }

@@ -224,8 +224,10 @@ static void pack_standings(struct maker *maker)
 
 struct recording recording_make(const struct job *job, int64_t rank)
 {
-    struct maker maker = {
-        job, {rank}, .now_ns = JOB_START_NS, .tick_ns = 1 + TICK_NS * rank / job->ranks};
+    struct maker maker = {job,
+                          {rank, .stopped_ns = NEVER},
+                          .now_ns = JOB_START_NS,
+                          .tick_ns = 1 + TICK_NS * rank / job->ranks};
     define(&maker);
     for (int64_t step = 0; step < job_count_steps_begun(job); step++)
         GP_EACH (block, job->step)
@@ -256,19 +258,28 @@ bool recording_is_still(const struct recording *recording, int64_t at_ns)
     return at_ns - GP_STILL_NS > recording->stopped_ns;
 }
 
+/* Reading two clocks is good to some tens of nanoseconds. */
+static void sample_wall(int64_t raw_ns, gp_bytes *samples)
+{
+    Gp__WallSample wall = GP__WALL_SAMPLE__INIT;
+    wall.raw_ns = raw_ns;
+    wall.ahead_ns = WALL_AHEAD_NS + (int64_t)(gp_hash_add(0, (uint64_t)raw_ns) % 32);
+    Gp__Status status = GP__STATUS__INIT;
+    status.n_wall = 1;
+    status.wall = (Gp__WallSample *[]){&wall};
+    gp_message_append(samples, &status.base);
+}
+
 void recording_seal_status(const struct recording *recording, struct slot *slot, gp_bytes *samples)
 {
     struct gp_frame frame = header(recording, slot, GP_FRAME_STATUS);
-    Gp__WallSample wall = GP__WALL_SAMPLE__INIT;
-    wall.raw_ns = frame.sealed_ns;
-    wall.ahead_ns = WALL_AHEAD_NS;
+    for (int64_t back = TICKS_FOR_A_STATUS - 1; back >= 0; back--)
+        sample_wall(frame.sealed_ns - back * TICK_NS, samples);
     Gp__Status status = GP__STATUS__INIT;
     if (frame.sequence + 1 == recording->slots.count)
         status.state =
             recording->stopped_ns == NEVER ? GP__STATUS__STATE__EXITED : GP__STATUS__STATE__LOST;
     status.produced = slot->produced;
-    status.n_wall = 1;
-    status.wall = (Gp__WallSample *[]){&wall};
     /* Its lines that move are not given, so it says nothing of any until all are still. */
     status.follows_lines = recording_is_still(recording, slot->due_ns);
     if (status.follows_lines)

@@ -8,8 +8,7 @@
 #include "proto/terms.h"
 
 enum {
-    MAX_TOLD = 4,   /* ranks that never came, or versions of a mismatch */
-    LAST_FRAMES = 4 /* hold a source's last record */
+    MAX_TOLD = 4, /* ranks that never came, or versions of a mismatch */
 };
 
 static const struct gp_column columns[] = {
@@ -58,7 +57,7 @@ static void tell_operation(gp_strings *out, const struct gp_stall *stall)
 static void tell_last_record(gp_strings *out, const struct gp_source *source, int64_t now_ns)
 {
     struct gp_source tail = *source;
-    tail.batches.count = GP_MIN(tail.batches.count, LAST_FRAMES);
+    tail.batches.count = GP_MIN(tail.batches.count, GP_SOURCE_LAST_FRAMES);
     if (tail.batches.count)
         tail.batches.items += source->batches.count - tail.batches.count;
     struct gp_cursor *cursor = gp_cursor_new(&tail, NULL);

@@ -72,18 +72,37 @@ static gp_intervals borrow_steady_steps(const struct gp_cover *cover,
                           .count = past - first};
 }
 
+static void read_memory(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    const struct gp_profile *profile = context;
+    struct visit visit = {profile, source, .steady = borrow_steady_steps(profile->cover, source)};
+    struct gp_omissions omissions = {0};
+    gp_levels_visit(source, add_level, &visit, &omissions);
+    size_t count = gp_map_count(&visit.holdings);
+    GP_CARRY(result, omissions);
+    GP_CARRY(result, count);
+    for (struct gp_holding *h = gp_map_first(&visit.holdings); h; h = gp_map_next(h)) {
+        hold(&visit, h, h->last.bytes, h->last.at_ns, INT64_MAX);
+        GP_CARRY(result, *h);
+    }
+    gp_map_clear(&visit.holdings);
+}
+
+static void add_source(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    struct gp_profile *profile = context;
+    size_t count = 0;
+    gp_parcel_carry_sums(result, &profile->omissions, sizeof profile->omissions);
+    for (GP_CARRY(result, count); count; count--) {
+        struct gp_holding *holding = &GP_PUSH(profile->survey.holdings);
+        GP_CARRY(result, *holding);
+        holding->source = source;
+    }
+}
+
 void gp_survey_take_memory(struct gp_profile *profile)
 {
-    GP_EACH (source, profile->run->sources) {
-        struct visit visit = {profile, source,
-                              .steady = borrow_steady_steps(profile->cover, source)};
-        gp_levels_visit(source, add_level, &visit, &profile->omissions);
-        for (struct gp_holding *h = gp_map_first(&visit.holdings); h; h = gp_map_next(h)) {
-            hold(&visit, h, h->last.bytes, h->last.at_ns, INT64_MAX);
-            GP_PUSH(profile->survey.holdings) = *h;
-        }
-        gp_map_clear(&visit.holdings);
-    }
+    gp_run_share_out(profile->run, read_memory, add_source, profile, false);
 }
 
 /* Where levels are relative, the lowest was at least 0. */

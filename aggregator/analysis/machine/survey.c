@@ -168,44 +168,65 @@ static struct gp_summary *port_of(struct gp_survey *survey, const char *host, co
     return &port->summary;
 }
 
-/* Empties the visit. */
-static void gather(struct gp_survey *survey, struct visit *visit, struct gp_summary *process)
+static void read_sensors(void *profile, const struct gp_source *source, struct gp_parcel *result)
 {
-    for (const struct gp_summary *own = gp_map_first(&visit->summaries); own;
-         own = gp_map_next(own)) {
-        const struct subject *subject = gp_map_borrow_key(own);
-        struct gp_surveyed_gpu *gpu = find_gpu(survey, visit->source, subject->gpu);
-        if (subject->kind == GP_SUBJECT_PROCESS)
-            merge(process, own);
-        else if (subject->kind == GP_SUBJECT_PORT)
-            merge(port_of(survey, visit->source->host, subject->port), own);
-        else if (gpu)
-            merge(&gpu->summary, own);
+    struct visit visit = {profile, .source = source};
+    uint64_t invalid = gp_readings_visit(source, add_reading, &visit);
+    size_t count = gp_map_count(&visit.summaries);
+    invalid += visit.invalid;
+    GP_CARRY(result, invalid);
+    GP_CARRY(result, count);
+    for (struct gp_summary *own = gp_map_first(&visit.summaries); own; own = gp_map_next(own)) {
+        struct subject subject = *(const struct subject *)gp_map_borrow_key(own);
+        GP_CARRY(result, subject);
+        GP_CARRY(result, *own);
     }
-    survey->invalid_readings += visit->invalid;
-    gp_map_clear(&visit->summaries);
+    gp_map_clear(&visit.summaries);
+}
+
+static void add_source(void *context, const struct gp_source *source, struct gp_parcel *result)
+{
+    struct gp_profile *profile = context;
+    struct gp_survey *survey = &profile->survey;
+    size_t count = 0;
+    gp_parcel_carry_sums(result, &survey->invalid_readings, sizeof survey->invalid_readings);
+    for (GP_CARRY(result, count); count; count--) {
+        struct subject subject;
+        struct gp_summary own;
+        GP_CARRY(result, subject);
+        GP_CARRY(result, own);
+        struct gp_surveyed_gpu *gpu = find_gpu(survey, source, subject.gpu);
+        if (subject.kind == GP_SUBJECT_PROCESS)
+            merge(&survey->processes[source - profile->run->sources.items], &own);
+        else if (subject.kind == GP_SUBJECT_PORT)
+            merge(port_of(survey, source->host, subject.port), &own);
+        else if (gpu)
+            merge(&gpu->summary, &own);
+    }
+}
+
+static void carry_energy(void *context, size_t member, struct gp_parcel *parcel)
+{
+    (void)member;
+    const struct gp_profile *profile = context;
+    gp_parcel_carry_sums(parcel, profile->survey.steps,
+                         profile->listed_count * sizeof *profile->survey.steps);
 }
 
 void gp_survey_take(struct gp_profile *profile)
 {
+    const struct gp_run *run = profile->run;
     struct gp_survey *survey = &profile->survey;
-    const struct gp_source *sources = profile->run->sources.items;
-    size_t count = profile->run->sources.count;
-    survey->processes = gp_alloc(count, sizeof *survey->processes);
+    survey->processes = gp_alloc(run->sources.count, sizeof *survey->processes);
     survey->steps = gp_alloc(profile->listed_count, sizeof *survey->steps);
     survey->extent = (struct gp_interval){INT64_MAX, INT64_MIN};
     GP_EACH (worker, profile->peers)
         gp_interval_widen(&survey->extent, (*worker)->extent);
-    GP_EACH (source, profile->run->sources)
+    gp_team_announce(run->team, &survey->extent, sizeof survey->extent);
+    GP_EACH (source, run->sources)
         list_gpus(survey, source);
-#pragma omp parallel for ordered schedule(dynamic)
-    for (size_t i = 0; i < count; i++) {
-        struct visit visit = {profile, .source = &sources[i]};
-        uint64_t invalid = gp_readings_visit(&sources[i], add_reading, &visit);
-        visit.invalid += invalid;
-#pragma omp ordered
-        gather(survey, &visit, &survey->processes[i]);
-    }
+    gp_run_share_out(run, read_sensors, add_source, profile, false);
+    gp_team_gather(run->team, carry_energy, profile);
     gp_survey_take_memory(profile);
 }
 

@@ -64,7 +64,7 @@ struct gp_survey {
     uint64_t invalid_readings;
 };
 
-/* survey.c. The profile has chosen its peers. */
+/* survey.c. The leader's profile has chosen its peers. */
 void gp_survey_take(struct gp_profile *profile);
 void gp_survey_free(struct gp_survey *survey);
 

@@ -172,6 +172,11 @@ static void play_join(const struct play *play, struct player *player, int32_t in
     player->values[index] = at_ns - place(play, player, &resumed);
 }
 
+static bool is_measured(const struct gp_replay *replay, size_t span)
+{
+    return span >= replay->lead_in && span - replay->lead_in < replay->spans;
+}
+
 static void play_turn(const struct play *play, struct player *player, int32_t index)
 {
     const struct gp_node *node = &player->worker->nodes[index];
@@ -181,7 +186,7 @@ static void play_turn(const struct play *play, struct player *player, int32_t in
         play_join(play, player, index);
     else if (node->kind == GP_NODE_OPEN)
         player->opened_ns = place(play, player, &node->mark);
-    else if (player->spans++ < play->replay->spans)
+    else if (is_measured(play->replay, player->spans++))
         player->total_ns += place(play, player, &node->mark) - player->opened_ns;
 }
 
@@ -223,17 +228,16 @@ static int compare_turns(const void *left, const void *right)
     return a->worker != b->worker ? GP_COMPARE(a->worker, b->worker) : GP_COMPARE(a->node, b->node);
 }
 
-static double measure(const struct gp_track *track, size_t spans)
+static double measure(const struct gp_replay *replay, const struct gp_track *track)
 {
+    size_t spans = 0;
     double total_ns = 0;
     int64_t opened_ns = 0;
     GP_EACH (node, track->nodes) {
         if (node->kind == GP_NODE_OPEN)
             opened_ns = node->start_ns;
-        if (node->kind == GP_NODE_CLOSE && spans > 0) {
+        if (node->kind == GP_NODE_CLOSE && is_measured(replay, spans++))
             total_ns += (double)(node->start_ns - opened_ns);
-            spans--;
-        }
     }
     return total_ns;
 }
@@ -263,9 +267,11 @@ void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profil
             if (is_peer)
                 replay->spans = GP_MIN(replay->spans, worker->track.spans_done);
         }
+    replay->lead_in = !profile->cover->whole && replay->spans >= GP_TRACK_LEAST_SPANS &&
+                      replay->spans < profile->cover->step_count;
+    replay->spans -= replay->lead_in;
     GP_EACH (worker, profile->peers)
-        replay->measured_ns +=
-            measure(&(*worker)->track, replay->spans) / (double)profile->peers.count;
+        replay->measured_ns += measure(replay, &(*worker)->track) / (double)profile->peers.count;
     GP_SORT(replay->turns, compare_turns);
 }
 

@@ -22,7 +22,8 @@ struct gp_replay {
     GP_ARRAY(struct gp_replay_worker) workers;
     GP_ARRAY(struct gp_replay_turn) turns; /* all nodes, in order of time */
     const struct gp_ledger *ledger;
-    size_t spans;       /* that every peer's track has whole, and that are measured */
+    size_t lead_in;     /* 1 if the first span only brings the replay up to speed; else 0 */
+    size_t spans;       /* that every peer's track has whole after that, and that are measured */
     double measured_ns; /* their sum, as a mean over the peers */
 };
 

@@ -14,7 +14,8 @@ enum {
 
 void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns)
 {
-    *track = (struct gp_track){.spans = spans, .turn_ns = turn_ns, .joinable = GP_NO_NODE};
+    *track = (struct gp_track){
+        .spans = spans, .turn_ns = turn_ns, .forks_end_ns = -GP_SANE_LIMIT, .joinable = GP_NO_NODE};
 }
 
 static int32_t add(struct gp_track *track, enum gp_node_kind kind, int64_t start_ns, int64_t end_ns)
@@ -116,14 +117,18 @@ static bool reach(struct gp_track *track, int64_t at_ns)
     return track->begun && !track->ended;
 }
 
-static void remember(struct gp_track *track, int64_t correlation)
+static void remember(struct gp_track *track, const struct gp_event *event)
 {
+    size_t count = track->launches.count;
+    if (count && track->launches.items[count - 1].ended.at_ns <= event->start_ns &&
+        event->start_ns - track->forks_end_ns > QUEUED_NS + track->turn_ns)
+        track->launches.count = 0; /* nothing can any longer be queued behind a fork so far */
     if (track->launches.count == 2 * LAUNCHES_KEPT) {
         track->launches.count = LAUNCHES_KEPT;
         memcpy(track->launches.items, track->launches.items + LAUNCHES_KEPT,
                LAUNCHES_KEPT * sizeof *track->launches.items);
     }
-    GP_PUSH(track->launches) = (struct gp_track_launch){correlation, track->done};
+    GP_PUSH(track->launches) = (struct gp_track_launch){event->correlation, track->done};
 }
 
 void gp_track_work(struct gp_track *track, const struct gp_event *event)
@@ -137,7 +142,7 @@ void gp_track_work(struct gp_track *track, const struct gp_event *event)
         event->end_ns - track->done.at_ns;
     track->done.at_ns = event->end_ns;
     if (event->shape)
-        remember(track, event->correlation);
+        remember(track, event);
 }
 
 static int32_t *latest_on(struct gp_track *track, uint32_t stream)
@@ -189,6 +194,7 @@ int32_t gp_track_communication(struct gp_track *track, const struct gp_event *ev
     track->nodes.items[fork].mark = ready;
     track->nodes.items[fork].before = before;
     GP_PUSH(track->running) = fork;
+    track->forks_end_ns = GP_MAX(track->forks_end_ns, event->end_ns);
     if (latest)
         *latest = fork;
     return fork;

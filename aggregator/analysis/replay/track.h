@@ -13,6 +13,10 @@
 
 #define GP_NO_NODE (-1)
 
+/* A delay may take a step to reach all ranks, so a replay of only the first would miss most of it.
+ */
+#define GP_TRACK_LEAST_SPANS 2
+
 enum gp_spending {
     GP_SPENT_COMPUTING,
     GP_SPENT_COPYING,
@@ -61,8 +65,9 @@ struct gp_track {
     gp_intervals spans; /* borrowed */
     int64_t turn_ns;    /* for which a shared GPU may hold back a kernel that is ready */
     bool begun, open, ended;
-    struct gp_mark done; /* the end of the main line so far */
-    int32_t joinable;    /* the first of the forks that have ended and are not joined */
+    int64_t forks_end_ns; /* the latest so far */
+    struct gp_mark done;  /* the end of the main line so far */
+    int32_t joinable;     /* the first of the forks that have ended and are not joined */
     GP_ARRAY(int32_t) running;
     GP_ARRAY(struct gp_track_stream) streams;
     GP_ARRAY(struct gp_track_launch) launches; /* the latest that ran beside communication */

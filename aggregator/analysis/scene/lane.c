@@ -3,8 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "aggregator/analysis/meeting.h"
-
 /* A collective that is still not whole after so many later ones is drawn as unmatched. */
 #define PATIENCE ((size_t)128)
 
@@ -104,36 +102,21 @@ void gp_lane_add(struct gp_lane *lane, unsigned layers, int64_t start_ns, int64_
     }
 }
 
-/* That of the step in which the member arrived, or NULL. */
-static struct gp_step_cell *cell_of(const struct gp_ledger *ledger, const struct gp_arrival *member)
+/* It counts in the step in which the worker arrived. */
+void gp_lane_attend(struct gp_lane *lane, const struct gp_attendance *attendance)
 {
-    const struct gp_lane *lane = member->worker->sweep.lane;
-    const struct gp_interval *step = gp_intervals_find(&lane->steps, member->start_ns);
-    return step && gp_ledger_counts(ledger, member)
-               ? &lane->cells[(size_t)(step - lane->steps.items) / lane->steps_per_cell]
-               : NULL;
-}
-
-void gp_lanes_meet(const struct gp_ledger *ledger, const struct gp_meeting *meeting,
-                   const struct gp_arrival *last)
-{
-    int64_t waits_ns = 0;
-    GP_EACH_MEMBER (member, meeting) {
-        struct gp_lane *lane = member->worker->sweep.lane;
-        struct gp_interval wait = {member->start_ns, GP_MIN(member->end_ns, last->start_ns)};
-        waits_ns += wait.end_ns - wait.start_ns;
-        if (lane->strips.count && member->in_breakdown && wait.end_ns > wait.start_ns)
-            GP_PUSH(lane->waits) = wait;
-        struct gp_step_cell *cell = cell_of(ledger, member);
-        if (!cell)
-            continue;
-        cell->meetings++;
-        cell->ns[GP_FIGURE_WAIT] += wait.end_ns - wait.start_ns;
-        cell->ns[GP_FIGURE_TRANSFER] += member->end_ns - wait.end_ns;
-    }
-    struct gp_step_cell *cell = cell_of(ledger, last);
-    if (cell && meeting->kind.ranks > 1)
-        cell->ns[GP_FIGURE_CAUSED_WAIT] += waits_ns / (meeting->kind.ranks - 1);
+    struct gp_interval wait = {attendance->start_ns, gp_attendance_waited_until(attendance)};
+    if (lane->strips.count && attendance->in_breakdown && wait.end_ns > wait.start_ns)
+        GP_PUSH(lane->waits) = wait;
+    const struct gp_interval *step = gp_intervals_find(&lane->steps, wait.start_ns);
+    if (!step || !attendance->counts)
+        return;
+    struct gp_step_cell *cell =
+        &lane->cells[(size_t)(step - lane->steps.items) / lane->steps_per_cell];
+    cell->meetings++;
+    cell->ns[GP_FIGURE_WAIT] += wait.end_ns - wait.start_ns;
+    cell->ns[GP_FIGURE_TRANSFER] += attendance->end_ns - wait.end_ns;
+    cell->ns[GP_FIGURE_CAUSED_WAIT] += attendance->caused_ns;
 }
 
 void gp_lane_finish(struct gp_lane *lane, struct gp_interval lived)
@@ -152,6 +135,16 @@ void gp_lane_finish(struct gp_lane *lane, struct gp_interval lived)
         cell->ns[GP_FIGURE_TIME] += step.end_ns - step.start_ns;
         cell->ns[GP_FIGURE_IDLE] += span_ns;
     }
+}
+
+void gp_lane_carry(struct gp_parcel *parcel, struct gp_lane *lane)
+{
+    size_t cells = lane->steps.count ? (lane->steps.count - 1) / lane->steps_per_cell + 1 : 0;
+    GP_CARRY(parcel, lane->lived);
+    gp_parcel_carry(parcel, lane->cells, cells * sizeof *lane->cells);
+    GP_EACH (strip, lane->strips)
+        gp_parcel_carry(parcel, lane->bins + strip->first_bin,
+                        strip->bin_count * sizeof *lane->bins);
 }
 
 void gp_lane_free(struct gp_lane *lane)

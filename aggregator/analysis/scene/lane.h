@@ -2,11 +2,10 @@
 #ifndef GP_SCENE_LANE_H
 #define GP_SCENE_LANE_H
 
+#include "aggregator/analysis/attendance.h"
 #include "aggregator/analysis/sweep.h"
+#include "aggregator/team/parcel.h"
 
-struct gp_arrival;
-struct gp_ledger;
-struct gp_meeting;
 struct gp_source;
 
 enum gp_figure {
@@ -76,11 +75,9 @@ struct gp_lane {
 /* These layers lasted for this time. Calls come in order of time. */
 void gp_lane_add(struct gp_lane *lane, unsigned layers, int64_t start_ns, int64_t end_ns);
 
-/* Adds a meeting to its members' lanes. */
-void gp_lanes_meet(const struct gp_ledger *ledger, const struct gp_meeting *meeting,
-                   const struct gp_arrival *last);
-
+void gp_lane_attend(struct gp_lane *lane, const struct gp_attendance *attendance);
 void gp_lane_finish(struct gp_lane *lane, struct gp_interval lived);
+void gp_lane_carry(struct gp_parcel *parcel, struct gp_lane *lane); /* one with its own cells */
 void gp_lane_free(struct gp_lane *lane);
 
 #endif
