@@ -27,8 +27,7 @@ struct drainer {
     struct gp_guests guests;
     struct gp_prober *prober;
     uint64_t probed; /* the instance of the aggregator that the prober is for */
-    bool origin_known, origin_moved;
-    int64_t origin_shift_ns; /* from the start of a later aggregator's run to the first one's */
+    struct gp_origin origin;
     int64_t searched_ns;
     gp_strings notices, told_of_spool, told_of_sender;
     bool program_ended, excused, saved;
@@ -74,19 +73,6 @@ static void look_again(struct drainer *drainer)
         gp_sender_connect(&drainer->sender, search.contact);
 }
 
-/* Windows go on counting from the same moment when the aggregator is started again. */
-static void follow_origin(struct drainer *drainer, const struct gp_clock_sample *sample)
-{
-    int64_t *origin_ns = &drainer->guests.schedule.origin_ns;
-    int64_t told_ns =
-        drainer->sender.origin_ns + sample->low_ns + (sample->high_ns - sample->low_ns) / 2;
-    if (drainer->origin_moved)
-        drainer->origin_shift_ns = *origin_ns - told_ns;
-    drainer->origin_moved = false;
-    drainer->origin_known = true;
-    *origin_ns = told_ns + drainer->origin_shift_ns;
-}
-
 static void tend_clocks(struct drainer *drainer)
 {
     const struct gp_sender *sender = &drainer->sender;
@@ -94,20 +80,22 @@ static void tend_clocks(struct drainer *drainer)
         gp_prober_stop(drainer->prober);
         drainer->prober = NULL;
         drainer->probed = sender->instance;
-        drainer->origin_moved = drainer->origin_known;
+        gp_origin_hold(&drainer->origin);
     }
     if (!drainer->prober && sender->reached)
-        drainer->prober = gp_prober_start(drainer->context, &sender->address, &sender->contact.key,
-                                          sender->crowd);
+        drainer->prober = gp_prober_start(drainer->context, &sender->address, &sender->contact.key);
     if (!drainer->prober)
         return;
+    gp_prober_pace(drainer->prober, sender->crowd);
     if (drainer->guests.sample_wanted)
         gp_prober_hurry(drainer->prober);
     drainer->guests.sample_wanted = false;
     for (struct gp_clock_sample sample; gp_prober_take(drainer->prober, &sample);) {
         gp_guests_add_clock_sample(&drainer->guests, &sample);
-        follow_origin(drainer, &sample);
+        gp_origin_follow(&drainer->origin, sender->origin_ns, &sample);
     }
+    if (drainer->origin.known)
+        drainer->guests.schedule.origin_ns = drainer->origin.at_ns;
 }
 
 /* Once for each cause, such as "No space left on device", however many files it strikes. */

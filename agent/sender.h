@@ -15,9 +15,9 @@ struct gp_sender {
     bool dismissed, last;    /* it has seen us leave; and we were the last to */
     bool refused;            /* it could not write the latest frames */
     uint64_t instance;       /* changes when it has been started again */
-    uint32_t crowd;          /* how many agents it expects to serve */
+    uint32_t crowd;          /* how many agents are at work with it */
     int64_t progress_ns;     /* when it last took something */
-    int64_t origin_ns;       /* the run's start, on its clock; 0 until it is reached */
+    int64_t origin_ns;       /* the run's start, on its clock; 0 until it says */
     struct gp_error failure; /* the latest; empty if there was none */
     gp_strings notices;      /* from the aggregator; the drainer takes them */
 

@@ -1,11 +1,11 @@
 add_library(gp_aggregator STATIC
     collect/collector.c collect/echo.c collect/listener.c collect/roster.c collect/store.c
-    collect/doorman.c collect/herald.c collect/succession.c
+    collect/doorman.c collect/herald.c collect/succession.c collect/tenure.c collect/uplink.c
     import/alignment.c import/describe.c import/fields.c import/glossary.c import/groups.c
     import/harvest.c import/join.c import/lineup.c import/pairing.c import/part.c import/reader.c
     import/scanner.c import/spool.c import/stash.c import/traces.c import/walker.c import/writer.c
     team/parcel.c team/team.c
-    timeline/admit.c timeline/enqueued.c timeline/loader.c timeline/stream.c
+    timeline/admit.c timeline/enqueued.c timeline/loader.c timeline/relays.c timeline/stream.c
     timeline/clock_fit.c timeline/cursor.c timeline/dictionary.c timeline/health.c timeline/keys.c
     timeline/members.c timeline/run.c timeline/source.c timeline/wall_map.c
     timeline/attempts.c timeline/demangle.c timeline/handover.c timeline/standing.c
@@ -45,10 +45,18 @@ endif()
 
 add_subdirectory(output)
 
+add_library(gp_report OBJECT cli/open.c cli/report.c cli/selection.c)
+target_link_libraries(gp_report PUBLIC gp_output)
+
 add_executable(gpuprof
-    cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/open.c cli/report.c
-    cli/selection.c cli/study.c cli/watch.c cli/whatif.c
-    cli/metrics.c cli/roofline.c cli/terminal.c cli/top.c)
-target_link_libraries(gpuprof PRIVATE gp_output PkgConfig::MICROHTTPD PkgConfig::NCURSES)
-set_target_properties(gpuprof PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-install(TARGETS gpuprof RUNTIME DESTINATION bin)
+    cli/collect.c cli/doctor.c cli/export.c cli/import.c cli/main.c cli/metrics.c cli/roofline.c
+    cli/study.c cli/terminal.c cli/top.c cli/watch.c cli/whatif.c)
+target_link_libraries(gpuprof PRIVATE gp_report PkgConfig::MICROHTTPD PkgConfig::NCURSES)
+
+# A program of its own, so that gpuprof needs no MPI.
+add_executable(gpuprof-mpi cli/mpi.c)
+target_link_libraries(gpuprof-mpi PRIVATE gp_report MPI::MPI_C)
+
+set_target_properties(gpuprof gpuprof-mpi PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS gpuprof gpuprof-mpi RUNTIME DESTINATION bin)

@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "launch/shares.h"
 #include "proto/clock.h"
 #include "proto/file.h"
 #include "proto/folder.h"
@@ -50,13 +51,11 @@ static bool is_told_to_end(const struct gp_child *child, int timeout_ms)
 void gp_parting_shelter(const struct gp_launcher *launcher, const char *run,
                         const struct gp_child *child)
 {
-    char *host = may_lose_aggregator(launcher) ? gp_lobby_read(run, GP_LOBBY_HOST) : NULL;
     int64_t deadline_ns = gp_clock_now() + (child->status == 0 ? SHELTER_NS : FAILED_SHELTER_NS);
-    if (host && strcmp(host, launcher->agent) == 0)
+    if (may_lose_aggregator(launcher) && gp_shares_find_hosted(run, launcher) >= 0)
         while (gp_folder_is_live(run) && gp_clock_now() < deadline_ns)
             if (is_told_to_end(child, SHELTER_TICK_MS))
                 deadline_ns = GP_MIN(deadline_ns, gp_clock_now() + FAILED_SHELTER_NS);
-    free(host);
 }
 
 bool gp_parting_run_gpuprof(char **argv, bool quietly, int64_t limit_ns)

@@ -1,8 +1,6 @@
 #include "launch/rendezvous.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -16,6 +14,7 @@
 
 /* A claim is made and then written. One that stays empty was left by a crash or a full disk. */
 #define EMPTY_CLAIM_WAIT_NS (3 * GP_SECOND)
+#define SHARE_WAIT_NS (10 * GP_SECOND)
 #define REVIVAL_WAIT_NS GP_SECOND /* for the last one to start */
 
 enum {
@@ -48,46 +47,38 @@ static char *choose_base(const struct gp_rendezvous *rendezvous)
     return inside;
 }
 
-static bool open_lobby(const struct gp_launcher *launcher, const char *folder, struct gp_error *err)
+static bool open_lobby(const struct gp_rendezvous *rendezvous, const char *folder,
+                       struct gp_error *err)
 {
+    const struct gp_launcher *launcher = &rendezvous->launcher;
     if (!gp_lobby_open(folder, err))
         return false;
     char *restarter = gp_format("%d", launcher->restarter);
-    gp_lobby_write(folder, GP_LOBBY_HOST, launcher->agent);
     if (launcher->restarter)
         gp_lobby_write(folder, GP_LOBBY_RESTARTER, restarter);
     free(restarter);
+    gp_shares_publish(folder, launcher, rendezvous->aggregators);
     return true;
 }
 
 static bool start_aggregator(struct gp_rendezvous *rendezvous, const char *folder,
                              struct gp_error *err)
 {
-    bool one_host = rendezvous->launcher.one_host;
-    char *program = gp_file_beside_program("gpuprof");
-    char *log = gp_format("%s/" GP_FOLDER_LOG, folder);
-    char *argv[9] = {program, "collect", "--claimed", "-o", (char *)folder}, **more = argv + 5;
-    if (one_host)
-        *more++ = "--local";
-    if (rendezvous->metrics) {
-        *more++ = "--metrics";
-        *more = (char *)rendezvous->metrics;
-    }
-    posix_spawn_file_actions_t actions;
-    posix_spawnattr_t attributes;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log, O_WRONLY | O_CREAT | O_APPEND,
-                                     0666);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
-    int failure = posix_spawn(&rendezvous->started, program, &actions, &attributes, argv, environ);
-    if (failure)
-        gp_fail(err, "cannot start %s: %s", program, strerror(failure));
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    free(log);
-    free(program);
-    return !failure;
+    rendezvous->revived_ns = gp_clock_now();
+    return gp_shares_start(folder, &rendezvous->launcher, rendezvous->share.number,
+                           rendezvous->metrics, &rendezvous->started, err);
+}
+
+/* It is asked on the host where that would run, so the lock is sure to be seen. */
+static bool lacks_aggregator(const struct gp_rendezvous *rendezvous, const char *folder)
+{
+    int fd;
+    if (!rendezvous->share.number)
+        return gp_lobby_is_abandoned(folder);
+    if (!gp_lobby_hold_share(folder, rendezvous->share.number, &fd) || fd < 0)
+        return false;
+    close(fd);
+    return true;
 }
 
 static enum verdict read_contact(struct gp_rendezvous *rendezvous, const char *folder,
@@ -95,7 +86,7 @@ static enum verdict read_contact(struct gp_rendezvous *rendezvous, const char *f
 {
     /* The aggregator writes its contact before the manifest, and removes it when it leaves. */
     bool begun = gp_folder_has(folder, GP_FOLDER_MANIFEST);
-    char *text = gp_folder_read(folder, GP_FOLDER_CONTACT);
+    char *text = gp_lobby_read_contact(folder, rendezvous->share.number);
     if (!text) {
         char *log = gp_folder_read(folder, GP_FOLDER_LOG);
         bool failed = !begun && log && strchr(log, '\n');
@@ -105,14 +96,37 @@ static enum verdict read_contact(struct gp_rendezvous *rendezvous, const char *f
         return failed ? FAILED : begun ? TAKEN : WAIT;
     }
     rendezvous->contact_hash = gp_hash_text(0, text);
-    char *key = gp_format("%s/" GP_FOLDER_KEY, folder), *rest = text;
+    char *key = gp_format("%s/" GP_FOLDER_KEY, folder);
     bool ok = gp_key_load(key, &result->contact.key, err);
-    for (char *line; ok && (line = strsep(&rest, "\n"));)
-        if (*line)
-            gp_strings_add(&result->contact.addresses, "%s", line);
+    if (ok)
+        result->contact.addresses = gp_strings_split(text, "\n");
     free(key);
     free(text);
     return ok ? FOUND : FAILED;
+}
+
+/* The run's first aggregator is found. If its own does not come, the agent stays with that. */
+static enum verdict turn_to_share(struct gp_rendezvous *rendezvous, const char *folder,
+                                  struct gp_search *result, struct gp_error *err)
+{
+    struct gp_share share = gp_shares_find(folder, &rendezvous->launcher);
+    char *contact = gp_lobby_read_contact(folder, share.number);
+    bool is_first_look = !rendezvous->share_awaited_ns, has_come = contact;
+    free(contact);
+    if (is_first_look)
+        rendezvous->share_awaited_ns = gp_clock_now();
+    if (!share.number ||
+        (!has_come && gp_clock_now() - rendezvous->share_awaited_ns > SHARE_WAIT_NS))
+        return FOUND;
+    gp_strings_free(&result->contact.addresses);
+    rendezvous->share = share;
+    if (is_first_look && share.starts_it && (!has_come || lacks_aggregator(rendezvous, folder)) &&
+        !start_aggregator(rendezvous, folder, err))
+        gp_strings_add(&result->notices, "%s", err->text);
+    if (has_come && read_contact(rendezvous, folder, result, err) == FOUND)
+        return FOUND;
+    rendezvous->share = (struct gp_share){0};
+    return WAIT;
 }
 
 static enum verdict try_to_claim(struct gp_rendezvous *rendezvous, const char *folder,
@@ -129,8 +143,7 @@ static enum verdict try_to_claim(struct gp_rendezvous *rendezvous, const char *f
     if (!won)
         return WAIT;
     snprintf(rendezvous->claimed, sizeof rendezvous->claimed, "%s", folder);
-    if (!open_lobby(&rendezvous->launcher, folder, err) ||
-        !start_aggregator(rendezvous, folder, err))
+    if (!open_lobby(rendezvous, folder, err) || !start_aggregator(rendezvous, folder, err))
         return FAILED;
     if (rendezvous->passed_over)
         gp_strings_add(&result->notices, "recording to %s, since %s is taken", folder,
@@ -201,6 +214,8 @@ static enum verdict search_folders(struct gp_rendezvous *rendezvous, struct gp_s
                            : gp_format("%s", rendezvous->base);
         enum verdict verdict = examine(rendezvous, folder, result, err);
         if (verdict == FOUND)
+            verdict = turn_to_share(rendezvous, folder, result, err);
+        if (verdict == FOUND)
             result->run = folder;
         else
             free(folder);
@@ -222,7 +237,11 @@ static enum verdict take_named(struct gp_rendezvous *rendezvous, struct gp_searc
     }
     if (!gp_key_load(rendezvous->key, &result->contact.key, err))
         return FAILED;
-    gp_strings_add(&result->contact.addresses, "%s", rendezvous->aggregator);
+    const struct gp_launcher *launcher = &rendezvous->launcher;
+    gp_strings all = gp_strings_split(rendezvous->aggregator, ",");
+    size_t own = (size_t)GP_MAX(launcher->index, 0) * all.count / GP_MAX(launcher->agents, 1);
+    gp_strings_add(&result->contact.addresses, "%s", all.items[own % all.count]);
+    gp_strings_free(&all);
     return FOUND;
 }
 
@@ -239,7 +258,14 @@ bool gp_rendezvous_check(const struct gp_rendezvous *rendezvous, struct gp_error
         return gp_misuse(err, "with --aggregator, give --metrics to `gpuprof collect` instead");
     if (rendezvous->metrics && !gp_port_check(rendezvous->metrics, err))
         return gp_wrap(err, "--metrics");
-    return !aggregator || gp_wire_check_address(aggregator, err) || gp_wrap(err, "--aggregator");
+    if (aggregator && rendezvous->aggregators)
+        return gp_misuse(err, "with --aggregator, start each by hand and list them all there");
+    gp_strings all = gp_strings_split(aggregator, ",");
+    bool ok = !aggregator || all.count || gp_wire_check_address(aggregator, err);
+    GP_EACH (address, all)
+        ok = ok && gp_wire_check_address(*address, err);
+    gp_strings_free(&all);
+    return ok || gp_wrap(err, "--aggregator");
 }
 
 void gp_rendezvous_search(void *state, struct gp_search *result)
@@ -260,18 +286,15 @@ void gp_rendezvous_search(void *state, struct gp_search *result)
 
 static void revive(struct gp_rendezvous *rendezvous, const char *run, struct gp_search *result)
 {
-    if (rendezvous->revivals >= MAX_REVIVALS ||
-        gp_clock_now() - rendezvous->revived_ns < REVIVAL_WAIT_NS || !gp_lobby_is_abandoned(run))
-        return;
-    char *host = gp_lobby_read(run, GP_LOBBY_HOST);
     struct gp_error err;
-    if (host && strcmp(host, rendezvous->launcher.agent) == 0) {
-        rendezvous->revivals++;
-        rendezvous->revived_ns = gp_clock_now();
-        gp_strings_add(&result->notices, "the aggregator has died; %s",
-                       start_aggregator(rendezvous, run, &err) ? "starting another" : err.text);
-    }
-    free(host);
+    if (rendezvous->revivals >= MAX_REVIVALS ||
+        gp_clock_now() - rendezvous->revived_ns < REVIVAL_WAIT_NS ||
+        gp_shares_find_hosted(run, &rendezvous->launcher) != rendezvous->share.number ||
+        !lacks_aggregator(rendezvous, run))
+        return;
+    rendezvous->revivals++;
+    gp_strings_add(&result->notices, "the aggregator has died; %s",
+                   start_aggregator(rendezvous, run, &err) ? "starting another" : err.text);
 }
 
 void gp_rendezvous_search_again(void *state, const char *run, struct gp_search *result)

@@ -8,23 +8,25 @@
 #include <limits.h>
 
 #include "agent/drainer.h"
-#include "launch/launcher.h"
+#include "launch/shares.h"
 
-/* The caller sets the first six and zeroes the rest. */
+/* The caller sets the first seven and zeroes the rest. */
 struct gp_rendezvous {
     struct gp_launcher launcher;
     const char *output;           /* NULL for the launcher's name */
-    const char *aggregator, *key; /* NULL, unless the user names an aggregator */
+    const char *aggregator, *key; /* NULL, unless the user names aggregators */
     bool awaits_key;              /* that aggregator may start later, and make its key then */
     const char *metrics;          /* where the aggregator is to serve them, or NULL */
+    int64_t aggregators;          /* how many are to share the job; 0 for as many as it needs */
 
     char claimed[PATH_MAX];  /* the folder, if this agent has claimed it */
-    pid_t started;           /* the aggregator, likewise */
+    pid_t started;           /* the latest aggregator that it has started */
     struct gp_error failure; /* why the search is over with nothing found */
 
     char *base, *claim;
+    struct gp_share share;
     unsigned passed_over, revivals;
-    int64_t waiting_since_ns, pulse, revived_ns;
+    int64_t waiting_since_ns, pulse, revived_ns, share_awaited_ns;
     uint64_t contact_hash;
 };
 

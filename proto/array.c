@@ -100,6 +100,17 @@ void gp_strings_extend(gp_strings *strings, const char *format, ...)
     *text = whole;
 }
 
+gp_strings gp_strings_split(const char *text, const char *separators)
+{
+    gp_strings parts = {0};
+    while (text && *(text += strspn(text, separators))) {
+        size_t length = strcspn(text, separators);
+        gp_strings_add(&parts, "%.*s", (int)length, text);
+        text += length;
+    }
+    return parts;
+}
+
 void gp_strings_free(gp_strings *strings)
 {
     GP_EACH (text, *strings)

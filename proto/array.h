@@ -54,6 +54,8 @@ GP_NONNULL char *gp_vformat(const char *format, va_list args);
 void gp_bytes_append(gp_bytes *bytes, const void *data, size_t size);
 GP_PRINTF(2) void gp_strings_add(gp_strings *strings, const char *format, ...);
 GP_PRINTF(2) void gp_strings_extend(gp_strings *strings, const char *format, ...); /* the last */
+gp_strings gp_strings_split(const char *text,
+                            const char *separators); /* none empty; accepts NULL */
 void gp_strings_free(gp_strings *strings);
 void gp_numbers_sort(gp_numbers *numbers);
 /* Sorts the numbers. The median of none is 0. */

@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -90,16 +92,57 @@ gp_strings gp_lobby_list(const char *run, const char *prefix)
     return names;
 }
 
+static char *contact_path(const char *run, int64_t share)
+{
+    return share ? gp_format("%s/" GP_LOBBY "/share-%" PRId64, run, share)
+                 : gp_format("%s/" GP_FOLDER_CONTACT, run);
+}
+
+bool gp_lobby_write_contact(const char *run, int64_t share, const gp_strings *addresses,
+                            struct gp_error *err)
+{
+    gp_strings text = {0};
+    gp_strings_add(&text, "%s", "");
+    GP_EACH (address, *addresses)
+        gp_strings_extend(&text, "%s\n", *address);
+    char *path = contact_path(run, share);
+    bool ok = gp_file_publish(path, text.items[0], 0600, err);
+    free(path);
+    gp_strings_free(&text);
+    return ok;
+}
+
+char *gp_lobby_read_contact(const char *run, int64_t share)
+{
+    char *path = contact_path(run, share);
+    char *text = (share ? gp_lobby_read : gp_folder_read)(run, strrchr(path, '/') + 1);
+    free(path);
+    return text;
+}
+
+bool gp_lobby_hold_share(const char *run, int64_t share, int *fd)
+{
+    char *path = gp_format("%s/" GP_LOBBY "/share-%" PRId64 ".lock", run, share);
+    *fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    free(path);
+    if (*fd < 0 || flock(*fd, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    bool taken = errno == EWOULDBLOCK;
+    close(*fd);
+    *fd = -1;
+    return !taken;
+}
+
 void gp_lobby_beat(const char *run)
 {
-    char *path = gp_format("%s/" GP_FOLDER_CONTACT, run);
+    char *path = contact_path(run, 0);
     utimensat(AT_FDCWD, path, NULL, 0);
     free(path);
 }
 
 int64_t gp_lobby_pulse(const char *run)
 {
-    char *path = gp_format("%s/" GP_FOLDER_CONTACT, run);
+    char *path = contact_path(run, 0);
     int fd = open(path, O_RDONLY | O_CLOEXEC); /* NFS answers a bare stat() from its cache */
     struct stat status;
     bool seen = fd >= 0 && fstat(fd, &status) == 0;

@@ -1,5 +1,6 @@
 /* Notes that a job's agents leave for each other and for the aggregator, in a folder of the run
- * that lasts as long as the aggregator. Only a run that an agent has claimed has one. */
+ * that lasts as long as the aggregator. Only a run that an agent has claimed, or that has
+ * several aggregators, has one. */
 #ifndef GP_PROTO_LOBBY_H
 #define GP_PROTO_LOBBY_H
 
@@ -8,9 +9,9 @@
 
 #define GP_LOBBY "lobby"
 
-#define GP_LOBBY_HOST "host"           /* the id of the agent that started the aggregator */
-#define GP_LOBBY_RESTARTER "restarter" /* the pid, on that host, of who may restart the agents */
-#define GP_LOBBY_RESTART "restart"     /* a program has failed, so new agents may come */
+#define GP_LOBBY_RESTARTER                                                                         \
+    "restarter" /* a pid, on the first aggregator's host: it may restart the agents */
+#define GP_LOBBY_RESTART "restart" /* a program has failed, so new agents may come */
 
 GP_NODISCARD bool gp_lobby_open(const char *run, struct gp_error *err);
 
@@ -27,6 +28,16 @@ bool gp_lobby_has(const char *run, const char *name);
 
 /* The names of the notes that begin so. The caller frees them. */
 gp_strings gp_lobby_list(const char *run, const char *prefix);
+
+/* The addresses of a share's aggregator, one a line. Those of share 0, the first, are the run's own
+ * contact. The second gives NULL if there are none; the caller frees the text. */
+GP_NODISCARD bool gp_lobby_write_contact(const char *run, int64_t share,
+                                         const gp_strings *addresses, struct gp_error *err);
+char *gp_lobby_read_contact(const char *run, int64_t share);
+
+/* Takes a further share, for as long as *fd stays open; it is -1 where there are no locks. False if
+ * another has the share. */
+GP_NODISCARD bool gp_lobby_hold_share(const char *run, int64_t share, int *fd);
 
 /* The aggregator shows that it is alive, since a lock need not reach other hosts. Readers compare
  * two pulses: they differ within a second or so, and are 0 once the run is closed. */

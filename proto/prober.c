@@ -34,7 +34,7 @@ struct gp_prober {
     void *context;
     struct gp_address address;
     struct gp_key key;
-    int64_t least_period_ns;
+    _Atomic int64_t least_period_ns;
     pthread_t thread;
     int wake;
     int samples[2]; /* a pipe */
@@ -200,14 +200,13 @@ static void release(struct gp_prober *prober)
 }
 
 struct gp_prober *gp_prober_start(void *context, const struct gp_address *address,
-                                  const struct gp_key *key, uint32_t crowd)
+                                  const struct gp_key *key)
 {
     struct gp_prober *prober = gp_alloc(1, sizeof *prober);
     *prober = (struct gp_prober){
         .context = context,
         .address = *address,
         .key = *key,
-        .least_period_ns = GP_MIN(crowd * PERIOD_FOR_EACH_NS, LONGEST_PERIOD_NS),
         .wake = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
         .samples = {-1, -1},
         .datagrams = open_datagrams(address),
@@ -228,6 +227,11 @@ void gp_prober_stop(struct gp_prober *prober)
     gp_prober_hurry(prober);
     pthread_join(prober->thread, NULL);
     release(prober);
+}
+
+void gp_prober_pace(struct gp_prober *prober, uint32_t crowd)
+{
+    prober->least_period_ns = GP_MIN(crowd * PERIOD_FOR_EACH_NS, LONGEST_PERIOD_NS);
 }
 
 void gp_prober_hurry(struct gp_prober *prober)
@@ -252,4 +256,22 @@ void gp_clock_sample_pack(const struct gp_clock_sample *sample, int64_t ahead_ns
     message.n_clock = 1;
     message.clock = (Gp__ClockSample *[]){&packed};
     gp_message_append(status, &message.base);
+}
+
+void gp_origin_follow(struct gp_origin *origin, int64_t told_ns,
+                      const struct gp_clock_sample *sample)
+{
+    if (!told_ns)
+        return;
+    told_ns += sample->low_ns + (sample->high_ns - sample->low_ns) / 2;
+    if (origin->held)
+        origin->shift_ns = origin->at_ns - told_ns;
+    origin->held = false;
+    origin->known = true;
+    origin->at_ns = told_ns + origin->shift_ns;
+}
+
+void gp_origin_hold(struct gp_origin *origin)
+{
+    origin->held = origin->known;
 }

@@ -4,10 +4,15 @@
 #include <netdb.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 #include <zmq.h>
+
+enum {
+    MAX_CONNECTIONS = 1 << 18
+};
 
 bool gp_wire_check_address(const char *text, struct gp_error *err)
 {
@@ -67,6 +72,15 @@ void gp_wire_remove_sockets(const char *folder)
         free(path);
     }
     rmdir(folder);
+}
+
+size_t gp_wire_count_connections(void)
+{
+    struct rlimit files = {.rlim_max = RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &files);
+    size_t descriptors =
+        GP_MIN(files.rlim_max, (rlim_t)MAX_CONNECTIONS + GP_WIRE_SPARE_DESCRIPTORS);
+    return descriptors - GP_MIN(GP_WIRE_SPARE_DESCRIPTORS, descriptors / 2);
 }
 
 void *gp_wire_socket(void *context, int type)

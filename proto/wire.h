@@ -13,6 +13,8 @@
 enum {
     GP_WIRE_WINDOW_BYTES = 256 << 10, /* unacknowledged, for an agent */
     GP_WIRE_MAX_MESSAGE_BYTES = GP_FRAME_MAX_PAYLOAD_BYTES + 4096,
+    GP_WIRE_CONNECTIONS_OF_AN_AGENT = 2, /* the second is for probes, where UDP is blocked */
+    GP_WIRE_SPARE_DESCRIPTORS = 64,      /* for an aggregator's files */
 };
 
 #define GP_WIRE_DATA_SOCKET "data"
@@ -31,6 +33,9 @@ GP_NODISCARD bool gp_wire_resolve(const char *text, struct gp_address *out, stru
 
 /* Removes a private folder, with its two sockets. */
 void gp_wire_remove_sockets(const char *folder);
+
+/* How many an aggregator can hold, once it has raised its limit on open files. */
+size_t gp_wire_count_connections(void);
 
 /* A socket that neither lingers nor takes oversize messages. NULL on failure. */
 void *gp_wire_socket(void *context, int type);

@@ -194,9 +194,30 @@ static void search_messages(const struct search *search, struct seat seat)
     }
 }
 
+/* One rank that stays away soon stalls every communicator, some of them before its own. */
+static void mark_followers(struct gp_stalls *stalls)
+{
+    const struct gp_source *first = stalls->run->sources.items;
+    bool *waits = gp_alloc(stalls->run->sources.count, sizeof *waits);
+    GP_EACH (stall, stalls->all)
+        GP_EACH (party, stall->parties)
+            waits[party->source - first] |= party->part == GP_PART_WAITING;
+    GP_EACH (stall, stalls->all) {
+        size_t absent = 0, excused = 0;
+        GP_EACH (party, stall->parties) {
+            absent += party->part == GP_PART_MISSING || party->part == GP_PART_SILENT;
+            excused += party->part == GP_PART_MISSING && waits[party->source - first];
+        }
+        stall->follows = absent && excused == absent && !stall->mismatched;
+    }
+    free(waits);
+}
+
 static int compare_stalls(const void *left, const void *right)
 {
     const struct gp_stall *a = left, *b = right;
+    if (a->follows != b->follows)
+        return GP_COMPARE(a->follows, b->follows);
     return a->waited_ns != b->waited_ns ? GP_COMPARE(b->waited_ns, a->waited_ns)
                                         : GP_COMPARE(a->communicator->hash, b->communicator->hash);
 }
@@ -224,6 +245,7 @@ void gp_stalls_find(struct gp_stalls *stalls, const struct gp_run *run)
             search_messages(&search, (struct seat){c, rank});
     }
     gp_map_clear(&search.ids);
+    mark_followers(stalls);
     GP_SORT(stalls->all, compare_stalls);
 }
 

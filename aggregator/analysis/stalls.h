@@ -24,13 +24,14 @@ struct gp_stall {
     int64_t waited_ns;
     GP_ARRAY(struct gp_party) parties;
     bool mismatched;
+    bool follows;  /* all that never came are waiting in other stalls */
     bool or_later; /* all came, and CUPTI holds back the ends that would tell which it is */
 };
 
 /* It points into the run. */
 struct gp_stalls {
     const struct gp_run *run;
-    GP_ARRAY(struct gp_stall) all; /* the longest first */
+    GP_ARRAY(struct gp_stall) all; /* those that follow from others last; else the longest first */
     bool known;                    /* if there are none, then nothing is stuck */
     int64_t now_ns;                /* the latest that any source was heard, on the run's clock */
 };

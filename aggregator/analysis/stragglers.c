@@ -89,31 +89,35 @@ static const char *host_of(const struct gp_worker *worker)
     return worker->source->host ? worker->source->host : "";
 }
 
-static struct suspect *find_host(suspects *hosts, const struct gp_worker *worker)
+struct hosts {
+    suspects all;
+    struct gp_map places; /* by name: 1 more than its index */
+};
+
+static struct suspect *host_for(struct hosts *hosts, const struct gp_worker *worker)
 {
-    GP_EACH (host, *hosts)
-        if (strcmp(host_of(host->who.worst), host_of(worker)) == 0)
-            return host;
-    return NULL;
+    const char *name = host_of(worker);
+    size_t *place = gp_map_get(&hosts->places, name, strlen(name), sizeof *place);
+    if (!*place) {
+        GP_PUSH(hosts->all) = (struct suspect){.who.is_host = true};
+        *place = hosts->all.count;
+    }
+    return &hosts->all.items[*place - 1];
 }
 
 /* A host is named only if its ranks take turns: most of them cause at least half an even share. */
-static suspects judge_hosts(const struct gp_profile *profile)
+static struct hosts judge_hosts(const struct gp_profile *profile)
 {
-    suspects hosts = {0};
+    struct hosts hosts = {0};
+    GP_EACH (worker, profile->peers)
+        add_worker(host_for(&hosts, *worker), *worker);
     GP_EACH (worker, profile->peers) {
-        struct suspect *host = find_host(&hosts, *worker);
-        if (!host)
-            *(host = &GP_PUSH(hosts)) = (struct suspect){.who.is_host = true};
-        add_worker(host, *worker);
-    }
-    GP_EACH (worker, profile->peers) {
-        struct suspect *host = find_host(&hosts, *worker);
+        struct suspect *host = host_for(&hosts, *worker);
         host->fair_sharers +=
             2 * (*worker)->lateness.caused_ns >= host->who.certain_ns / host->who.workers;
     }
-    judge(&hosts, profile);
-    GP_EACH (host, hosts)
+    judge(&hosts.all, profile);
+    GP_EACH (host, hosts.all)
         host->named &= host->who.workers > 1 && 2 * host->fair_sharers > host->who.workers;
     return hosts;
 }
@@ -229,7 +233,8 @@ static int compare_suspects(const void *left, const void *right)
 void gp_blame_find(struct gp_profile *profile)
 {
     struct gp_blame *blame = &profile->blame;
-    suspects all = {0}, hosts = judge_hosts(profile);
+    suspects all = {0};
+    struct hosts hosts = judge_hosts(profile);
     *blame = (struct gp_blame){.usual_behind_ns = find_usual_behind(profile)};
     GP_EACH (worker, profile->peers) {
         struct suspect alone = {0};
@@ -239,8 +244,8 @@ void gp_blame_find(struct gp_profile *profile)
     }
     judge(&all, profile);
     GP_EACH (suspect, all)
-        suspect->named &= !find_host(&hosts, suspect->who.worst)->named;
-    GP_EACH (host, hosts)
+        suspect->named &= !host_for(&hosts, suspect->who.worst)->named;
+    GP_EACH (host, hosts.all)
         GP_PUSH(all) = *host;
     GP_SORT(all, compare_suspects);
     GP_EACH (suspect, all) {
@@ -254,7 +259,8 @@ void gp_blame_find(struct gp_profile *profile)
     if (!blame->stragglers.count && !blame->companions.count && rotates(profile, blame))
         add_rotation(blame, profile, &all);
     free(all.items);
-    free(hosts.items);
+    free(hosts.all.items);
+    gp_map_clear(&hosts.places);
 }
 
 void gp_blame_free(struct gp_blame *blame)

@@ -40,6 +40,8 @@ bool gp_command_collect(int argc, char **argv, struct gp_error *err)
          .text = &settings.address},
         {"key", 0, "FILE", "the key that agents must have; made if missing (default: RUN/key)",
          .text = &settings.key_file},
+        {"share", 0, "N", "join the run's first aggregator, as its Nth helper",
+         .number = &settings.share, .least = 1, .most = 1 << 20},
         {"max-processes", 0, "N", "take so many traced processes, and agents (default: 1048576)",
          .number = &settings.max_processes, .least = 1, .most = INT32_MAX},
         {"metrics", 0, "[HOST:]PORT", GP_PORT_METRICS_HELP, .text = &metrics},
@@ -60,6 +62,8 @@ bool gp_command_collect(int argc, char **argv, struct gp_error *err)
         return false;
     if (first < argc || !settings.folder)
         return gp_misuse(err, "name the run folder with -o; see gpuprof collect --help");
+    if (settings.share && (settings.key_file || metrics))
+        return gp_misuse(err, "give --key and --metrics to the first aggregator, not with --share");
     if (metrics && !gp_port_check(metrics, err))
         return gp_wrap(err, "--metrics");
     char *notice = NULL;

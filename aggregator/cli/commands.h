@@ -17,6 +17,13 @@ GP_NODISCARD bool gp_command_import(int argc, char **argv, struct gp_error *err)
 GP_NODISCARD bool gp_command_collect(int argc, char **argv, struct gp_error *err);
 GP_NODISCARD bool gp_command_doctor(int argc, char **argv, struct gp_error *err);
 
+/* The report, by a team whose leader gives it. `line` has all but the options. */
+GP_NODISCARD bool gp_command_report_in(const struct gp_team *team, struct gp_command_line line,
+                                       int argc, char **argv, struct gp_error *err);
+
+/* Fails if any of the output could not be written. */
+GP_NODISCARD bool gp_command_flush(struct gp_error *err);
+
 /* The rows, in a table of options, of every command that reads a run. */
 #define GP_RUN_OPTIONS(options)                                                                    \
     {"attempt",                                                                                    \

@@ -3,6 +3,7 @@
 #include "aggregator/cli/commands.h"
 #include "aggregator/cli/selection.h"
 #include "aggregator/output/export.h"
+#include "proto/progress.h"
 
 #define FORMAT_NAMES "perfetto, chrome, sqlite or tensorboard"
 #define IN_A_VIEWER "open it at https://ui.perfetto.dev"
@@ -114,10 +115,12 @@ static bool carry_out(struct order *order, struct gp_run *run, struct gp_error *
     struct gp_export what = {run, .warnings = &run->warnings, .until_ns = INT64_MAX,
                              .shown = gp_alloc(run->sources.count, sizeof *what.shown)};
     memset(what.shown, !order->ranks, run->sources.count);
-    bool ok =
-        (!order->ranks || gp_selection_parse_ranks(order->ranks, run, what.shown, err)) &&
-        choose_steps(order, run, &cover, &what, err) && gp_destination_open(&order->to, err) &&
-        order->format->write(&what, &order->to, err) && gp_destination_commit(&order->to, err);
+    bool ok = (!order->ranks || gp_selection_parse_ranks(order->ranks, run, what.shown, err)) &&
+              choose_steps(order, run, &cover, &what, err) && gp_destination_open(&order->to, err);
+    gp_run_begin_progress(run, "exporting");
+    ok = ok && order->format->write(&what, &order->to, err) &&
+         gp_destination_commit(&order->to, err);
+    gp_progress_end();
     if (ok)
         tell(order, &what);
     gp_cover_free(&cover);

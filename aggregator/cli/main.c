@@ -1,5 +1,4 @@
 /* gpuprof: collects runs, and reads them. */
-#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -41,20 +40,6 @@ static void print_help(FILE *out)
     fputs("\nEach command has a --help.\n", out);
 }
 
-bool gp_command_parse_run(const struct gp_command_line *line, int argc, char **argv,
-                          const char **folder, struct gp_error *err)
-{
-    int first;
-    if (!gp_options_parse(line, argc, argv, &first, err))
-        return false;
-    if (argc - first != 1)
-        return gp_misuse(err,
-                         "name one run folder, trace or folder of traces, not %d; see %s --help",
-                         argc - first, line->name);
-    *folder = argv[first];
-    return true;
-}
-
 static bool dispatch(int argc, char **argv, struct gp_error *err)
 {
     const char *word = argv[0];
@@ -80,8 +65,6 @@ int main(int argc, char **argv)
         print_help(stderr);
         return 2;
     }
-    bool ok = dispatch(argc - 1, argv + 1, &err) &&
-              ((fflush(stdout) == 0 && !ferror(stdout)) ||
-               gp_fail(&err, "cannot write the output: %s", strerror(errno)));
+    bool ok = dispatch(argc - 1, argv + 1, &err) && gp_command_flush(&err);
     return ok ? 0 : gp_error_report(&err);
 }

@@ -87,7 +87,7 @@ static _Noreturn void serve(int listener, const char *folder, pid_t parent)
     prctl(PR_SET_NAME, "gpuprof-metrics");
     setpriority(PRIO_PROCESS, 0, NICENESS);
     signal(SIGPIPE, SIG_IGN);
-    gp_follower_use_one_thread();
+    gp_team_use_threads(1);
     const struct gp_run_options options = {.attempt = -1};
     struct server server = {.follower = gp_follower_new(folder, &options)};
     struct MHD_Daemon *daemon =

@@ -1,3 +1,8 @@
+/* What the commands share. */
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+
 #include "aggregator/cli/commands.h"
 #include "aggregator/import/traces.h"
 
@@ -16,4 +21,24 @@ bool gp_command_open_run(const char *path, const struct gp_run_options *options,
               gp_run_adopt(path, &sources, options, out, err);
     gp_source_images_free(&sources);
     return ok;
+}
+
+bool gp_command_parse_run(const struct gp_command_line *line, int argc, char **argv,
+                          const char **folder, struct gp_error *err)
+{
+    int first;
+    if (!gp_options_parse(line, argc, argv, &first, err))
+        return false;
+    if (argc - first != 1)
+        return gp_misuse(err,
+                         "name one run folder, trace or folder of traces, not %d; see %s --help",
+                         argc - first, line->name);
+    *folder = argv[first];
+    return true;
+}
+
+bool gp_command_flush(struct gp_error *err)
+{
+    return (fflush(stdout) == 0 && !ferror(stdout)) ||
+           gp_fail(err, "cannot write the output: %s", strerror(errno));
 }

@@ -50,16 +50,19 @@ static bool carry_out(struct order *order, const struct gp_cover *cover, const c
     struct gp_scene scene = {0};
     struct gp_report report;
     gp_report_make_with(&report, cover, order->page.path ? &scene : NULL);
-    print(order, &report);
-    bool ok = !order->page.path || write_page(order, &report, cover, &scene, folder, err);
+    bool leads = gp_team_leads(cover->run->team);
+    if (leads)
+        print(order, &report);
+    bool ok = !leads || !order->page.path || write_page(order, &report, cover, &scene, folder, err);
     gp_report_free(&report);
     gp_scene_free(&scene);
     return ok;
 }
 
-bool gp_command_report(int argc, char **argv, struct gp_error *err)
+bool gp_command_report_in(const struct gp_team *team, struct gp_command_line line, int argc,
+                          char **argv, struct gp_error *err)
 {
-    struct gp_run_options options = {.attempt = -1};
+    struct gp_run_options options = {.attempt = -1, .team = team};
     struct gp_cover_request request = {0};
     const char *steps = NULL, *csv = NULL;
     struct order order = {.page.option = "--html"};
@@ -75,12 +78,7 @@ bool gp_command_report(int argc, char **argv, struct gp_error *err)
         {"summary", 0, NULL, NULL, .flag = &order.summary}, /* what an agent prints at exit */
         {0},
     };
-    const struct gp_command_line line = {
-        .name = "gpuprof report",
-        .usage = "RUN [OPTION...]",
-        .about = "Says where the time went, who was late, and how fast the collectives ran.",
-        .options = table,
-    };
+    line.options = table;
     const char *folder = NULL;
     struct gp_run *run = NULL;
     if (!gp_command_parse_run(&line, argc, argv, &folder, err) ||
@@ -95,12 +93,27 @@ bool gp_command_report(int argc, char **argv, struct gp_error *err)
     options.at_once = order.summary;
     struct gp_cover cover = {0};
     /* A summary is due even where its page cannot be written. */
-    bool ok =
-        (!order.page.path || order.summary || gp_destination_check(&order.page, folder, err)) &&
-        gp_command_open_run(folder, &options, &run, err) &&
-        gp_cover_choose(&cover, run, request, err) && carry_out(&order, &cover, folder, err);
+    bool leads = gp_team_leads(team), is_folder = gp_command_is_run(folder);
+    bool ok = gp_team_agree(team,
+                            !leads || !order.page.path || order.summary ||
+                                gp_destination_check(&order.page, folder, err),
+                            err);
+    gp_team_announce(team, &is_folder, sizeof is_folder);
+    if (ok && (leads || is_folder)) /* the leader reads traces alone */
+        ok = (is_folder ? gp_run_open : gp_command_open_run)(folder, &options, &run, err) &&
+             gp_cover_choose(&cover, run, request, err) && carry_out(&order, &cover, folder, err);
     gp_cover_free(&cover);
     gp_run_free(run);
     gp_destination_close(&order.page);
     return ok;
+}
+
+bool gp_command_report(int argc, char **argv, struct gp_error *err)
+{
+    const struct gp_command_line line = {
+        .name = "gpuprof report",
+        .usage = "RUN [OPTION...]",
+        .about = "Says where the time went, who was late, and how fast the collectives ran.",
+    };
+    return gp_command_report_in(&gp_team_of_one, line, argc, argv, err);
 }

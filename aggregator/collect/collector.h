@@ -13,6 +13,7 @@ struct gp_collector_settings {
     const char *address;  /* HOST:PORT; NULL for any, or for the port of a killed one */
     bool local;           /* with no address: only this host's agents are to come */
     const char *key_file; /* made if missing; NULL for a key that lasts as long as the run */
+    int64_t share;        /* 0 for a run's first aggregator; a further one joins that */
     bool claimed;         /* an agent has claimed the folder and started us; we then work quietly */
     int64_t max_processes; /* of sources, and of agents; each costs memory to the end */
     const char *notice;    /* for the user, once it has started; or NULL */

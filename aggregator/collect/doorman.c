@@ -4,7 +4,6 @@
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <zmq.h>
 
@@ -12,8 +11,6 @@
 #include "proto/wire.h"
 
 enum {
-    MAX_CONNECTIONS = 1 << 18,
-    SPARE_DESCRIPTORS = 64, /* for the run's files */
     MAX_STRANGERS = 1024,
     HANDSHAKE_MS = 10000,
     HANDSHAKE_BYTES = 4096,
@@ -41,10 +38,7 @@ static const char *const causes[] = {
 
 bool gp_doorman_start(struct gp_doorman *doorman, void *context, void *router)
 {
-    struct rlimit files = {.rlim_cur = RLIM_INFINITY};
-    getrlimit(RLIMIT_NOFILE, &files);
-    size_t descriptors = GP_MIN(files.rlim_cur, (rlim_t)MAX_CONNECTIONS + SPARE_DESCRIPTORS);
-    doorman->max_connections = descriptors - GP_MIN(SPARE_DESCRIPTORS, descriptors / 2);
+    doorman->max_connections = gp_wire_count_connections();
     doorman->router = router;
     doorman->events = gp_wire_socket(context, ZMQ_PAIR);
     /* A full queue of events would block ZeroMQ's own thread. */
@@ -112,6 +106,7 @@ static void count_heads(struct gp_doorman *doorman)
         bool crowded = count + doorman->member_count > doorman->max_connections;
         if (!crowded && count <= MAX_STRANGERS)
             return;
+        doorman->was_crowded |= crowded;
         turn_out(doorman, *(int *)gp_map_first(&doorman->strangers),
                  crowded ? CONNECTIONS : STRANGERS);
     }

@@ -15,6 +15,7 @@ struct gp_doorman {
     GP_ARRAY(uint64_t) members; /* by descriptor: the bytes up to its last request; 0 for none */
     size_t member_count, next_weighed;
     size_t max_connections;
+    bool was_crowded; /* it has closed some for want of descriptors */
     int64_t weighed_ns;
     unsigned told; /* a bit for each limit that the log has named */
 };

@@ -157,13 +157,15 @@ void gp_listener_close(struct gp_listener *listener)
     gp_strings_free(&listener->published);
 }
 
-void gp_listener_wait(struct gp_listener *listener, int timeout_ms)
+void gp_listener_wait(struct gp_listener *listener, void *other, int timeout_ms)
 {
     zmq_pollitem_t items[] = {{.socket = listener->router, .events = ZMQ_POLLIN},
                               {.socket = listener->gate, .events = ZMQ_POLLIN},
-                              {.socket = listener->doorman.events, .events = ZMQ_POLLIN}};
+                              {.socket = listener->doorman.events, .events = ZMQ_POLLIN},
+                              {.socket = other, .events = ZMQ_POLLIN}};
     int patrol_ms = gp_doorman_patrol(&listener->doorman);
-    if (zmq_poll(items, GP_COUNT(items), GP_MIN(timeout_ms, patrol_ms)) > 0 && items[1].revents)
+    if (zmq_poll(items, (int)GP_COUNT(items) - !other, GP_MIN(timeout_ms, patrol_ms)) > 0 &&
+        items[1].revents)
         for (int turn = 0; turn < HANDSHAKES_PER_TURN && guard_gate(listener); turn++)
             continue;
 }

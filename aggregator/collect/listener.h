@@ -21,8 +21,8 @@ GP_NODISCARD bool gp_listener_open(struct gp_listener *listener, const char *add
                                    const struct gp_key *key, struct gp_error *err);
 void gp_listener_close(struct gp_listener *listener);
 
-/* Waits for requests, or a signal, for at most so long. */
-void gp_listener_wait(struct gp_listener *listener, int timeout_ms);
+/* Waits for requests, a message on the other socket unless that is NULL, or a signal. */
+void gp_listener_wait(struct gp_listener *listener, void *other, int timeout_ms);
 
 /* Whom to answer. */
 struct gp_peer {

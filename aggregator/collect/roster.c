@@ -10,6 +10,7 @@
 
 struct agent {
     int64_t heard_ns;
+    size_t count; /* of the agents that it stands for */
     bool active;
 };
 
@@ -19,30 +20,43 @@ static void set_active(struct gp_roster *roster, struct agent *agent, bool activ
     agent->active = active;
 }
 
-void gp_roster_hear(struct gp_roster *roster, uint64_t id, size_t expected, bool leaving,
-                    int64_t now_ns)
+static size_t count_in(const Gp__Request *request)
 {
-    struct agent *agent = gp_map_get(&roster->agents, &id, sizeof id, sizeof *agent);
-    set_active(roster, agent, !leaving);
-    agent->heard_ns = now_ns;
-    if (!roster->first_heard_ns)
-        roster->first_heard_ns = now_ns;
-    roster->expected = GP_MAX(roster->expected, expected);
+    return request->from_aggregator ? request->agents_served : 1;
 }
 
-bool gp_roster_knows(const struct gp_roster *roster, uint64_t agent)
+void gp_roster_hear(struct gp_roster *roster, const Gp__Request *request, int64_t now_ns)
 {
-    return gp_map_find(&roster->agents, &agent, sizeof agent) != NULL;
+    struct agent *agent =
+        gp_map_get(&roster->agents, &request->agent, sizeof request->agent, sizeof *agent);
+    set_active(roster, agent, !request->leaving);
+    agent->heard_ns = now_ns;
+    size_t more = count_in(request) - GP_MIN(count_in(request), agent->count);
+    agent->count += more;
+    roster->arrived += more;
+    if (!roster->first_heard_ns && (more || agent->active))
+        roster->first_heard_ns = now_ns;
+    roster->expected = GP_MAX(roster->expected, request->expected_agents);
+}
+
+bool gp_roster_is_news(const struct gp_roster *roster, const Gp__Request *request)
+{
+    const struct agent *agent =
+        gp_map_find(&roster->agents, &request->agent, sizeof request->agent);
+    return count_in(request) > (agent ? agent->count : 0);
 }
 
 bool gp_roster_has_room(const struct gp_roster *roster, uint64_t agent, size_t most)
 {
-    return gp_map_count(&roster->agents) < most || gp_roster_knows(roster, agent);
+    return gp_map_count(&roster->agents) < most ||
+           gp_map_find(&roster->agents, &agent, sizeof agent);
 }
 
 void gp_roster_restart(struct gp_roster *roster)
 {
-    roster->earlier = gp_map_count(&roster->agents) - roster->active;
+    roster->earlier = 0;
+    for (struct agent *agent = gp_map_first(&roster->agents); agent; agent = gp_map_next(agent))
+        roster->earlier += agent->active ? 0 : agent->count;
     roster->expected = 0;
     roster->first_heard_ns = 0;
 }
@@ -64,7 +78,7 @@ void gp_roster_expire(struct gp_roster *roster, int64_t now_ns)
 bool gp_roster_is_finished(const struct gp_roster *roster, int64_t now_ns)
 {
     return roster->first_heard_ns && !roster->active &&
-           (gp_map_count(&roster->agents) - roster->earlier >= roster->expected ||
+           (roster->arrived - roster->earlier >= roster->expected ||
             now_ns - roster->first_heard_ns > LATECOMER_NS);
 }
 

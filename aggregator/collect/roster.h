@@ -2,20 +2,22 @@
 #ifndef GP_COLLECT_ROSTER_H
 #define GP_COLLECT_ROSTER_H
 
+#include "proto/gpuprof.pb-c.h"
 #include "proto/map.h"
 
 /* Set opened_ns and zero the rest. */
 struct gp_roster {
     int64_t opened_ns;
     struct gp_map agents;
-    size_t active, expected, earlier;
+    size_t active;                     /* a further aggregator counts as one here, */
+    size_t arrived, expected, earlier; /* and as its agents here */
     int64_t first_heard_ns;
 };
 
-void gp_roster_hear(struct gp_roster *roster, uint64_t agent, size_t expected, bool leaving,
-                    int64_t now_ns);
+void gp_roster_hear(struct gp_roster *roster, const Gp__Request *request, int64_t now_ns);
 
-bool gp_roster_knows(const struct gp_roster *roster, uint64_t agent);
+/* Whether the request tells of an agent that has not been heard of before. */
+bool gp_roster_is_news(const struct gp_roster *roster, const Gp__Request *request);
 
 /* Whether the agent is known already, or fewer than so many are. */
 bool gp_roster_has_room(const struct gp_roster *roster, uint64_t agent, size_t most);

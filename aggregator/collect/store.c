@@ -20,7 +20,7 @@ struct stream {
     uint64_t next_sequence;
 };
 
-bool gp_store_open(const char *folder, struct gp_store **out, struct gp_error *err)
+bool gp_store_open(const char *folder, bool first, struct gp_store **out, struct gp_error *err)
 {
     uint64_t reference;
     char *sources = gp_format("%s/" GP_FOLDER_SOURCES, folder);
@@ -29,7 +29,7 @@ bool gp_store_open(const char *folder, struct gp_store **out, struct gp_error *e
     if (!ok)
         return false;
     char *manifest = gp_format("%s/" GP_FOLDER_MANIFEST, folder);
-    int lock = open(manifest, O_RDWR | O_CLOEXEC);
+    int lock = first ? open(manifest, O_RDWR | O_CLOEXEC) : -1;
     free(manifest);
     /* Some cluster file systems have no locks, and that is no reason to lose a run. */
     if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {

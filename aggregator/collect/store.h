@@ -1,4 +1,4 @@
-/* The one writer of a run folder. One thread owns a store. */
+/* What writes to a run folder. One thread owns a store. */
 #ifndef GP_COLLECT_STORE_H
 #define GP_COLLECT_STORE_H
 
@@ -6,8 +6,10 @@
 
 struct gp_store;
 
-/* Opens a folder that gp_folder_create() has made. Fails if another process is writing to it. */
-GP_NODISCARD bool gp_store_open(const char *folder, struct gp_store **out, struct gp_error *err);
+/* Opens a folder that gp_folder_create() has made. With `first`, fails if another process has
+ * opened it so. Further aggregators write beside the first, each to its own sources. */
+GP_NODISCARD bool gp_store_open(const char *folder, bool first, struct gp_store **out,
+                                struct gp_error *err);
 void gp_store_free(struct gp_store *store); /* accepts NULL */
 
 /* Whether the source is known already, or fewer than so many are. */

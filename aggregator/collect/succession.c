@@ -1,8 +1,5 @@
 #include "aggregator/collect/succession.h"
 
-#include <unistd.h>
-
-#include "proto/folder.h"
 #include "proto/lobby.h"
 #include "proto/reference.h"
 #include "proto/wire.h"
@@ -18,9 +15,9 @@ bool gp_succession_is_open(const char *folder, bool on_its_host)
     return gp_lobby_pulse(folder) == pulse;
 }
 
-int gp_succession_clear(const char *folder)
+int gp_succession_clear(const char *folder, int64_t share)
 {
-    char *contact = gp_folder_read(folder, GP_FOLDER_CONTACT);
+    char *contact = gp_lobby_read_contact(folder, share);
     if (!contact)
         return 0;
     contact[strcspn(contact, "\n")] = '\0';

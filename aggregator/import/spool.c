@@ -48,7 +48,7 @@ bool gp_spool_import(char *const *spools, size_t count, const char *run, size_t 
         if (!gp_folder_open(spools[i], &reference, err))
             return false;
     struct gp_store *store = NULL;
-    bool ok = prepare(run, err) && gp_store_open(run, &store, err);
+    bool ok = prepare(run, err) && gp_store_open(run, true, &store, err);
     *added = 0;
     for (size_t i = 0; ok && i < count; i++)
         ok = import_spool(store, spools[i], added, err);

@@ -2,10 +2,6 @@
  * of a slow step would pass for steps. So one source is surveyed further back, now and then. */
 #include "aggregator/live/follower.h"
 
-#ifdef _OPENMP
-void omp_set_num_threads(int count); /* not every compiler that checks this file has <omp.h> */
-#endif
-
 #include "aggregator/live/tail.h"
 #include "proto/clock.h"
 #include "proto/lobby.h"
@@ -95,6 +91,9 @@ static uint64_t choose_reference(const struct gp_follower *follower, const tail_
     GP_EACH (tail, *tails)
         if ((*tail)->reference && (!(*tail)->ended || !reference))
             reference = (*tail)->reference;
+    GP_EACH (tail, *tails) /* that may have been a further aggregator's */
+        if (reference && (*tail)->relays == reference && (*tail)->reference)
+            return (*tail)->reference;
     return reference;
 }
 
@@ -238,11 +237,4 @@ bool gp_follower_refresh(struct gp_follower *follower, struct gp_view *view, str
     gp_run_free(run);
     free(tails.items);
     return ok;
-}
-
-void gp_follower_use_one_thread(void)
-{
-#ifdef _OPENMP
-    omp_set_num_threads(1);
-#endif
 }

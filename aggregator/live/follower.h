@@ -19,7 +19,4 @@ GP_NODISCARD bool gp_follower_refresh(struct gp_follower *follower, struct gp_vi
 GP_NODISCARD bool gp_follower_glance(struct gp_follower *follower, struct gp_run **out,
                                      struct gp_error *err);
 
-/* For a process that shares its host with the job. */
-void gp_follower_use_one_thread(void);
-
 #endif

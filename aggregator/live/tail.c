@@ -70,6 +70,7 @@ static void add_status(struct gp_tail *tail, const struct gp_frame *frame)
         tail->ended = status->state != GP__STATUS__STATE__RUNNING;
         if (status->n_clock)
             tail->reference = status->clock[status->n_clock - 1]->reference;
+        tail->relays = status->relayed_clock;
         tail->digest.unreported = 0;
         gp_whereabouts_update(&tail->digest.whereabouts, status);
     }

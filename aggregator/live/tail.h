@@ -38,6 +38,7 @@ struct gp_tail {
     uint64_t status_sequence; /* of the last status */
     bool disordered;          /* an earlier one came after it */
     uint64_t reference;       /* of the last clock sample, or 0 */
+    uint64_t relays;          /* the clock of a further aggregator, if it is one */
     bool ended;
     struct gp_digest digest;
 };

@@ -1,6 +1,7 @@
 #include "aggregator/output/grid.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "proto/text.h"
@@ -18,10 +19,15 @@ struct column {
     bool is_text, optional;
 };
 
+static bool is_always(enum gp_grid_rule rule)
+{
+    return rule == GP_GRID_ALWAYS || rule == GP_GRID_LABEL;
+}
+
 static char *format_cell(enum gp_unit unit, const struct gp_cell *cell, enum gp_grid_rule rule)
 {
     if (!cell->known)
-        return gp_format(rule == GP_GRID_ALWAYS ? "n/a" : "-");
+        return gp_format(is_always(rule) ? "n/a" : "-");
     switch (unit) {
     case GP_UNIT_TEXT:
         return gp_format("%s", cell->text);
@@ -46,21 +52,22 @@ static bool earns_its_place(enum gp_grid_rule rule, const char *line, const char
     const char *usual = rule == GP_GRID_IF_NOT_0 ? "0" : rule == GP_GRID_IF_NOT_1 ? "1" : "-";
     if (rule == GP_GRID_IF_VARIED)
         return strcmp(line, first_line) != 0;
-    return rule == GP_GRID_ALWAYS || (strcmp(line, "-") != 0 && strcmp(line, usual) != 0);
+    return is_always(rule) || (strcmp(line, "-") != 0 && strcmp(line, usual) != 0);
 }
 
 /* False if the column is not to be shown. */
 static bool fill(struct column *column, const struct gp_grid_column *wanted,
-                 const struct gp_table *table, size_t rows)
+                 const struct gp_table *table, const gp_numbers *rows)
 {
     enum gp_unit unit = table->columns[gp_table_find_column(table, wanted->key)].unit;
     bool shown = false;
     *column = (struct column){.is_text = unit == GP_UNIT_TEXT,
-                              .optional = wanted->rule != GP_GRID_ALWAYS,
+                              .optional = !is_always(wanted->rule),
                               .width = strlen(wanted->heading)};
     gp_strings_add(&column->lines, "%s", wanted->heading);
-    for (size_t row = 0; row < rows; row++) {
-        char *line = format_cell(unit, gp_table_borrow_cell(table, row, wanted->key), wanted->rule);
+    GP_EACH (row, *rows) {
+        char *line =
+            format_cell(unit, gp_table_borrow_cell(table, (size_t)*row, wanted->key), wanted->rule);
         GP_PUSH(column->lines) = line;
         column->width = GP_MAX(column->width, gp_text_width(line));
         shown |= earns_its_place(wanted->rule, line, column->lines.items[1]);
@@ -125,23 +132,68 @@ static void print_line(FILE *out, const struct column *columns, size_t count, si
     fputc('\n', out);
 }
 
+static void add_row(gp_numbers *rows, size_t row)
+{
+    GP_EACH (chosen, *rows)
+        if (*chosen == (int64_t)row)
+            return;
+    GP_PUSH(*rows) = (int64_t)row;
+}
+
+/* Values that read the same are no extremes. */
+static void add_extremes(gp_numbers *rows, const struct gp_table *table, const char *key)
+{
+    enum gp_unit unit = table->columns[gp_table_find_column(table, key)].unit;
+    size_t ends[2] = {0};
+    double least = INFINITY, most = -INFINITY;
+    for (size_t row = 0; unit != GP_UNIT_TEXT && row < table->row_count; row++) {
+        double value = gp_table_number(table, row, key);
+        ends[0] = value < least ? row : ends[0];
+        ends[1] = value > most ? row : ends[1];
+        least = fmin(least, value);
+        most = fmax(most, value);
+    }
+    char *low = format_cell(unit, gp_table_borrow_cell(table, ends[0], key), GP_GRID_ALWAYS),
+         *high = format_cell(unit, gp_table_borrow_cell(table, ends[1], key), GP_GRID_ALWAYS);
+    for (size_t i = 0; i < GP_COUNT(ends) && strcmp(low, high) != 0; i++)
+        add_row(rows, ends[i]);
+    free(low);
+    free(high);
+}
+
+static gp_numbers choose_rows(const struct gp_grid *grid, const struct gp_table *table,
+                              bool extremes)
+{
+    gp_numbers rows = {0};
+    for (size_t row = 0; row < GP_MIN(table->row_count, extremes ? 1 : grid->max_rows); row++)
+        GP_PUSH(rows) = (int64_t)row;
+    for (size_t i = 1; extremes && i < GP_GRID_MAX_COLUMNS && grid->columns[i].key; i++)
+        add_extremes(&rows, table, grid->columns[i].key);
+    gp_numbers_sort(&rows);
+    return rows;
+}
+
 void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table *table)
 {
     struct column columns[GP_GRID_MAX_COLUMNS];
-    size_t rows = GP_MIN(table->row_count, grid->max_rows), count = 0;
-    if (!rows)
+    bool extremes = grid->columns[0].rule == GP_GRID_LABEL && table->row_count > grid->max_rows;
+    gp_numbers rows = choose_rows(grid, table, extremes);
+    size_t count = 0;
+    if (!rows.count)
         return;
     for (size_t i = 0; i < GP_GRID_MAX_COLUMNS && grid->columns[i].key; i++)
-        count += fill(&columns[count], &grid->columns[i], table, rows);
+        count += fill(&columns[count], &grid->columns[i], table, &rows);
     count = thin_out(columns, count);
     narrow(columns, count);
     fprintf(out, "\n%s\n", grid->title);
-    for (size_t line = 0; line <= rows; line++)
+    for (size_t line = 0; line <= rows.count; line++)
         print_line(out, columns, count, line);
-    if (rows < table->row_count)
-        fprintf(out, "and %zu more; --json has them all\n", table->row_count - rows);
+    if (rows.count < table->row_count)
+        fprintf(out, "and %zu more%s; --json has them all\n", table->row_count - rows.count,
+                extremes ? ", between these in every column" : "");
     for (size_t i = 0; i < count; i++)
         gp_strings_free(&columns[i].lines);
+    free(rows.items);
 }
 
 void gp_grid_print_paragraph(FILE *out, const char *lead, const char *text)

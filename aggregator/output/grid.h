@@ -17,6 +17,9 @@ enum gp_grid_rule {
     GP_GRID_IF_NOT_0,  /* shown if any row has a value other than 0 */
     GP_GRID_IF_NOT_1,  /* or than 1 */
     GP_GRID_IF_VARIED, /* shown if the rows differ */
+    /* For a first column that names rows in no order of interest, such as ranks. If they are too
+     * many, those are shown that have the least or the most in some column. */
+    GP_GRID_LABEL,
 };
 
 /* Some of a table's columns. Text is cut short, the widest first, until the rows fit. */

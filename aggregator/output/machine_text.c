@@ -10,7 +10,7 @@ enum {
 static const struct gp_grid gpu_grid = {
     "GPU sensors (means; memory and temperature are the highest)",
     MAX_ROWS,
-    {{"rank", "rank", GP_GRID_ALWAYS},
+    {{"rank", "rank", GP_GRID_LABEL},
      {"gpu_index", "GPU", GP_GRID_IF_VARIED},
      {"ranks", "ranks", GP_GRID_IF_NOT_1},
      {"memory_used_bytes", "memory", GP_GRID_ALWAYS},
@@ -27,7 +27,7 @@ static const struct gp_grid gpu_grid = {
 static const struct gp_grid activity_grid = {
     "GPU activity (traffic in GB/s)",
     MAX_ROWS,
-    {{"rank", "rank", GP_GRID_ALWAYS},
+    {{"rank", "rank", GP_GRID_LABEL},
      {"gpu_index", "GPU", GP_GRID_IF_VARIED},
      {"utilisation_pct", "busy", GP_GRID_ALWAYS},
      {"sm_active_pct", "SM", GP_GRID_ALWAYS},
@@ -42,7 +42,7 @@ static const struct gp_grid activity_grid = {
 static const struct gp_grid memory_grid = {
     "Device memory (the peak is of the whole recording; a step's are calls to the driver)",
     MAX_ROWS,
-    {{"rank", "rank", GP_GRID_ALWAYS},
+    {{"rank", "rank", GP_GRID_LABEL},
      {"gpu_index", "GPU", GP_GRID_IF_VARIED},
      {"peak_bytes", "peak", GP_GRID_ALWAYS},
      {"covered_peak_bytes", "while covered", GP_GRID_ALWAYS},
@@ -56,7 +56,7 @@ static const struct gp_grid memory_grid = {
 static const struct gp_grid process_grid = {
     "Processes (run queue is its first thread's wait for a processor; I/O a second, with helpers)",
     MAX_ROWS,
-    {{"rank", "rank", GP_GRID_ALWAYS},
+    {{"rank", "rank", GP_GRID_LABEL},
      {"cpu_affinity", "CPUs", GP_GRID_ALWAYS},
      {"numa_nodes", "NUMA", GP_GRID_ALWAYS},
      {"cpu_cores", "cores", GP_GRID_ALWAYS},
@@ -72,7 +72,7 @@ static const struct gp_grid process_grid = {
 static const struct gp_grid port_grid = {
     "Network ports (traffic in GB/s is the whole host's)",
     MAX_ROWS,
-    {{"host", "host", GP_GRID_ALWAYS},
+    {{"host", "host", GP_GRID_LABEL},
      {"port", "port", GP_GRID_ALWAYS},
      {"kind", "kind", GP_GRID_ALWAYS},
      {"up_pct", "up", GP_GRID_ALWAYS},

@@ -1,4 +1,6 @@
 /* The report for people: sentences, then tables. */
+#include <string.h>
+
 #include "aggregator/output/formats.h"
 #include "aggregator/output/grid.h"
 
@@ -10,7 +12,7 @@ enum {
 static const struct gp_grid time_grid = {
     "Time by rank (span = compute + exposed comm + exposed copy + idle)",
     MAX_RANK_ROWS,
-    {{"rank", "rank", GP_GRID_ALWAYS},
+    {{"rank", "rank", GP_GRID_LABEL},
      {"gpu.index", "GPU", GP_GRID_IF_VARIED},
      {"span_ns", "span", GP_GRID_ALWAYS},
      {"compute_ns", "compute", GP_GRID_ALWAYS},
@@ -25,7 +27,7 @@ static const struct gp_grid time_grid = {
 static const struct gp_grid wait_grid = {
     "Waiting and transfer, summed over each rank's collectives (which may run at once)",
     MAX_RANK_ROWS,
-    {{"rank", "rank", GP_GRID_ALWAYS},
+    {{"rank", "rank", GP_GRID_LABEL},
      {"gpu.index", "GPU", GP_GRID_IF_VARIED},
      {"collectives", "collectives", GP_GRID_ALWAYS},
      {"wait_ns", "wait", GP_GRID_ALWAYS},
@@ -172,7 +174,7 @@ static const struct gp_grid copy_grid = {
 static const struct gp_grid recording_grid = {
     "Recording (clocks are corrected, to within their error)",
     MAX_RANK_ROWS,
-    {{"rank", "rank", GP_GRID_ALWAYS},
+    {{"rank", "rank", GP_GRID_LABEL},
      {"host", "host", GP_GRID_IF_KNOWN},
      {"device", "device", GP_GRID_IF_KNOWN},
      {"complete", "complete", GP_GRID_ALWAYS},
@@ -220,6 +222,31 @@ static void print_origin(FILE *out, const struct gp_table *run)
     }
 }
 
+/* A large job has hundreds of communicators that do the same, and would fill the table with one
+ * kind. The rows come with the most transfer first, so the first of a kind is its slowest. */
+static void print_collectives(FILE *out, const struct gp_table *all)
+{
+    struct gp_table kinds = gp_table_new(all->columns);
+    struct gp_map seen = {0};
+    for (size_t row = 0; all->row_count > collective_grid.max_rows && row < all->row_count; row++) {
+        char *kind =
+            gp_format("%s %g %.0f", gp_table_borrow_cell(all, row, "op")->text,
+                      gp_table_number(all, row, "ranks"), gp_table_number(all, row, "bytes"));
+        if (!(*(size_t *)gp_map_get(&seen, kind, strlen(kind), sizeof(size_t)))++)
+            gp_table_copy_row(&kinds, all, row);
+        free(kind);
+    }
+    bool folds = kinds.row_count && kinds.row_count < all->row_count;
+    gp_grid_print(out, &collective_grid, folds ? &kinds : all);
+    if (folds)
+        fprintf(out,
+                "Of alike communicators, the one with the most transfer is shown; --json has "
+                "all %zu rows\n",
+                all->row_count);
+    gp_map_clear(&seen);
+    gp_table_free(&kinds);
+}
+
 void gp_output_text(FILE *out, const struct gp_report *report)
 {
     const struct gp_table *tables = report->tables, *ranks = &tables[GP_TABLE_RANKS];
@@ -233,7 +260,7 @@ void gp_output_text(FILE *out, const struct gp_report *report)
     if (any_row_has(ranks, SIZE_MAX, "collectives"))
         gp_grid_print(out, &wait_grid, ranks);
     gp_grid_print(out, &difference_grid, &tables[GP_TABLE_DIFFERENCES]);
-    gp_grid_print(out, &collective_grid, &tables[GP_TABLE_COLLECTIVES]);
+    print_collectives(out, &tables[GP_TABLE_COLLECTIVES]);
     if (any_row_has(&tables[GP_TABLE_COLLECTIVES], MAX_ROWS, "lower_bound"))
         fputs(
             ">= marks a lower bound: a non-blocking call may finish before the program sees it.\n",

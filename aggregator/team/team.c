@@ -6,6 +6,19 @@ enum {
 
 const struct gp_team gp_team_of_one = {.size = 1};
 
+#ifdef _OPENMP
+void omp_set_num_threads(int count); /* not every compiler that checks this file has <omp.h> */
+#endif
+
+void gp_team_use_threads(int count)
+{
+#ifdef _OPENMP
+    omp_set_num_threads(count);
+#else
+    (void)count;
+#endif
+}
+
 /* Lets go of the parcel. */
 static void post(const struct gp_team *team, size_t to, struct gp_parcel *parcel)
 {

@@ -21,6 +21,9 @@ static inline bool gp_team_leads(const struct gp_team *team)
     return team->own == 0;
 }
 
+/* For this process, in place of one for each processor. */
+void gp_team_use_threads(int count);
+
 /* Packs or unpacks what passes between the leader and this other process. */
 typedef void gp_carrier(void *context, size_t member, struct gp_parcel *parcel);
 

@@ -4,8 +4,6 @@
 
 #include "proto/clock.h"
 
-#define MAX_DRIFT 500e-6 /* the most that NTP will correct, and far beyond any real crystal */
-
 /* A crystal's rate wanders with its temperature, so a long run is fitted in pieces. */
 #define WINDOW_NS (20 * GP_SECOND)
 
@@ -108,10 +106,10 @@ static double crooked_error(const struct window *w, const struct line *line)
  * one end of the time covered. */
 static struct line fit_line(const struct window *w, int64_t from_ns, int64_t to_ns)
 {
-    double roomiest = best_slope(w, room, 0, -MAX_DRIFT, MAX_DRIFT);
+    double roomiest = best_slope(w, room, 0, -GP_CLOCK_MAX_DRIFT, GP_CLOCK_MAX_DRIFT);
     bool straight = room(w, roomiest, 0) >= 0;
-    double least = straight ? edge_slope(w, roomiest, -MAX_DRIFT) : roomiest;
-    double most = straight ? edge_slope(w, roomiest, MAX_DRIFT) : roomiest;
+    double least = straight ? edge_slope(w, roomiest, -GP_CLOCK_MAX_DRIFT) : roomiest;
+    double most = straight ? edge_slope(w, roomiest, GP_CLOCK_MAX_DRIFT) : roomiest;
 
     struct line line = {.origin = w->origin};
     line.slope = room(w, 0, 0) >= 0 ? 0 : (least + most) / 2; /* drift only where it is certain */

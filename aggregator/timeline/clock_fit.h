@@ -5,6 +5,9 @@
 
 #include "proto/array.h"
 
+/* The most that NTP will correct, and far beyond any real crystal. */
+#define GP_CLOCK_MAX_DRIFT 500e-6
+
 /* At this time on the source's clock, its offset from the reference was (at least, at most) this.
  */
 struct gp_offset {

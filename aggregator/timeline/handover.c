@@ -2,6 +2,8 @@
  * constant. All sources take the same constant, so its error moves them together. */
 #include "aggregator/timeline/handover.h"
 
+#include "aggregator/timeline/relays.h"
+
 /* What to add to an offset from this reference to have one from the run's clock; or NULL. */
 static int64_t *shift_of(const struct gp_map *shifts, const struct gp_probes *probes)
 {
@@ -21,7 +23,7 @@ static int64_t offset_at(const struct gp_probes *probes, int64_t at_ns)
                                            GP_MAX(at_ns, lows->items[lows->count - 1].at_ns));
     int64_t offset_ns = gp_clock_fit_offset(&fit, at_ns);
     free(fit.knots.items);
-    return GP_MAX(-GP_SANE_LIMIT, GP_MIN(offset_ns, GP_SANE_LIMIT));
+    return gp_sane(offset_ns);
 }
 
 /* A source that has probed one aggregator and then the next relates the two. */
@@ -44,16 +46,16 @@ static void relate(struct gp_map *shifts, const struct gp_source *source)
 static void add_shifted(gp_offsets *all, const gp_offsets *some, int64_t shift_ns)
 {
     GP_EACH (one, *some)
-        GP_PUSH(*all) = (struct gp_offset){
-            one->at_ns, GP_MAX(-GP_SANE_LIMIT, GP_MIN(one->offset_ns + shift_ns, GP_SANE_LIMIT))};
+        GP_PUSH(*all) = (struct gp_offset){one->at_ns, gp_sane(one->offset_ns + shift_ns)};
 }
 
-static void refit(struct gp_source *source, const struct gp_map *shifts)
+static void refit(struct gp_source *source, const struct gp_map *shifts, const gp_relays *relays)
 {
     gp_offsets lows = {0}, highs = {0};
     GP_EACH (probes, source->probes) {
         const int64_t *shift_ns = shift_of(shifts, probes);
-        if (shift_ns) {
+        bool direct = shift_ns && !*shift_ns;
+        if ((direct || !gp_relays_convert(relays, probes, &lows, &highs)) && shift_ns) {
             add_shifted(&lows, &probes->lows, *shift_ns);
             add_shifted(&highs, &probes->highs, *shift_ns);
         }
@@ -80,7 +82,11 @@ void gp_handover_join_clocks(struct gp_run *run, uint64_t reference)
         GP_EACH (source, run->sources)
             relate(&shifts, source);
     }
+    gp_relays relays = gp_relays_take(run);
+    GP_EACH (relay, relays)
+        refit(relay, &shifts, &(gp_relays){0});
     GP_EACH (source, run->sources)
-        refit(source, &shifts);
+        refit(source, &shifts, &relays);
+    gp_relays_free(&relays);
     gp_map_clear(&shifts);
 }

@@ -100,6 +100,10 @@ static void add_status(struct loading *loading, const Gp__Status *status)
     source->produced = GP_MIN(status->produced, GP_SANE_LIMIT);
     source->dropped = GP_MIN(status->dropped, GP_SANE_LIMIT);
     loading->reported = source->stored;
+    if (status->relayed_clock && !source->relayed_clock && !source->identified && status->n_clock) {
+        source->relayed_clock = status->relayed_clock;
+        source->start_ns = gp_sane(status->clock[0]->low_at_ns);
+    }
     if (!source->digest)
         gp_whereabouts_update(&source->whereabouts, status);
     for (size_t i = 0; i < status->n_wall; i++)

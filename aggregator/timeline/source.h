@@ -14,6 +14,11 @@
 /* No real time or size comes near this, and sums of a few such values cannot overflow. */
 #define GP_SANE_LIMIT (INT64_C(1) << 61)
 
+static inline int64_t gp_sane(int64_t value)
+{
+    return GP_MAX(-GP_SANE_LIMIT, GP_MIN(value, GP_SANE_LIMIT));
+}
+
 enum {
     GP_SOURCE_LAST_FRAMES = 4 /* hold its last record */
 };
@@ -122,6 +127,7 @@ struct gp_source {
     uint64_t orphaned;  /* the part of `dropped` that died with them */
     size_t damaged_bytes, first_damage, tail_bytes;
 
+    uint64_t relayed_clock; /* if it is a further aggregator: see relays.h */
     struct gp_wall_map wall;
     struct gp_clock_fit clock;
     GP_ARRAY(struct gp_probes) probes; /* kept only if some are not against the run's reference */

@@ -209,6 +209,7 @@ int gp_doctor_run(int argc, char **argv)
     d.rendezvous.launcher = gp_launcher_detect(d.program);
     char *trial_run = choose_trial_run(&d.rendezvous, &d.parent);
     d.rendezvous.output = trial_run;
+    d.rendezvous.aggregators = !d.rendezvous.aggregator;
     meet(&d);
     examine(&d);
     bool healthy = conclude(&d);

@@ -23,7 +23,7 @@ static bool reach(struct gp_sender *sender)
  * only datagrams to try. */
 static int64_t probe(void *context, const struct gp_sender *sender)
 {
-    struct gp_prober *prober = gp_prober_start(context, &sender->address, &sender->contact.key, 1);
+    struct gp_prober *prober = gp_prober_start(context, &sender->address, &sender->contact.key);
     struct gp_clock_sample sample;
     int64_t error_ns = -1;
     for (int64_t deadline_ns = gp_clock_now() + PROBE_NS;

@@ -101,13 +101,9 @@ static bool deliver(const struct options *options, struct recording *all, struct
                     struct gp_error *err)
 {
     struct gp_key key;
-    gp_strings addresses = {0};
-    for (const char *rest = options->aggregators; rest;) {
-        gp_strings_add(&addresses, "%.*s", (int)strcspn(rest, ","), rest);
-        rest = strchr(rest, ',');
-        rest += rest != NULL;
-    }
-    bool ok = gp_key_load(options->key, &key, err) &&
+    gp_strings addresses = gp_strings_split(options->aggregators, ",");
+    bool ok = (addresses.count || gp_misuse(err, "--aggregator names none")) &&
+              gp_key_load(options->key, &key, err) &&
               send_recordings(&options->job, all, &addresses, &key, delivery, err);
     gp_strings_free(&addresses);
     return ok;

@@ -23,12 +23,17 @@ struct agent {
     size_t next;
 };
 
-static void take_samples(struct agent *agent, int64_t origin_ns)
+static void tend_prober(struct agent *agent)
 {
     struct gp_sender *sender = &agent->sender;
     if (!agent->prober && sender->reached)
-        agent->prober =
-            gp_prober_start(sender->context, &sender->address, &sender->contact.key, sender->crowd);
+        agent->prober = gp_prober_start(sender->context, &sender->address, &sender->contact.key);
+    if (agent->prober)
+        gp_prober_pace(agent->prober, sender->crowd);
+}
+
+static void take_samples(struct agent *agent, int64_t origin_ns)
+{
     for (struct gp_clock_sample one; agent->prober && gp_prober_take(agent->prober, &one);)
         gp_clock_sample_pack(
             &one, job_clock(agent->recording->rank, one.low_at_ns - origin_ns) - one.low_at_ns,
@@ -66,8 +71,7 @@ static void add_due(struct agent *agent, struct delivery *delivery)
 /* False once it has left. */
 static bool tend(struct agent *agent, struct delivery *delivery)
 {
-    if (!agent->prober)
-        take_samples(agent, delivery->origin_ns);
+    tend_prober(agent);
     if (agent->outbox)
         add_due(agent, delivery);
     gp_sender_pump(&agent->sender, !agent->outbox);
