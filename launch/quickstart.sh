@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 
 launch/install-dependencies.sh
 cmake -S . -B build --log-level=NOTICE >&2
-cmake --build build --parallel "$(nproc)" >&2
+cmake --build build --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" >&2
 
 gpus=$(nvidia-smi --list-gpus 2>/dev/null | grep -c '^GPU' || true)
 if ((gpus > 0)) && [[ -x build/examples/train ]]; then
