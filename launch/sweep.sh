@@ -16,20 +16,24 @@ Profiles PROGRAM at each rank count, or in each configuration, in interleaved ro
   gpuprof-sweep --ranks 8 --config base --config small --arg --bucket-mib=1 \
       --config tree --env NCCL_ALGO=Tree -- python3 ddp.py
 
-Changes apply to the --config before them or, if there is none, to every run:
-  --arg WORD           one more argument for PROGRAM
-  --env NAME=VALUE     a variable for its ranks
-  --work-per-step N    samples or tokens in one step of the whole job, to rank by throughput
-
 Options:
-  -o, --output DIR     a new folder for the runs and reports (default: gpuprof-sweep-DATE-TIME)
-  --replicates N       runs of each (default: 3)
-  --weak, --strong     the kind of scaling (default: `gpuprof scaling` works it out)
-  --timeout S          a run fails if it takes more seconds than this (default: no limit)
-  --launcher PROGRAM   mpirun, mpiexec or srun (default: srun in a Slurm allocation, else mpirun)
-  --launcher-arg WORD  one more argument for the launcher
-  --agent-arg WORD     one more argument for gpuprof-agent
-  -h, --help
+      --ranks N,N...       the rank counts
+      --config NAME        a configuration, made by the changes that follow it
+  -o, --output DIR         a new folder for the runs and reports (default: gpuprof-sweep-DATE-TIME)
+      --replicates N       runs of each (default: 3)
+      --weak               each rank has the same work at every count
+      --strong             the job has the same work at every count (default: worked out)
+      --timeout S          a run fails if it takes more seconds than this (default: no limit)
+      --launcher PROGRAM   mpirun, mpiexec or srun (default: srun in an allocation, else mpirun)
+      --launcher-arg WORD  one more argument for the launcher
+      --agent-arg WORD     one more argument for gpuprof-agent
+  -h, --help               print this help
+      --version            print the version
+
+Changes apply to the --config before them or, if there is none, to every run:
+      --arg WORD           one more argument for PROGRAM
+      --env NAME=VALUE     a variable for its ranks
+      --work-per-step N    samples or tokens in one step of the whole job, to rank by throughput
 
 In ARG and in changes, {ranks} stands for the rank count, and {N*ranks} and {N/ranks} for
 those numbers. Exits with 1 if any run failed; the report then covers the others.
@@ -97,6 +101,7 @@ parse() {
     while [[ ${1-} == -* && $1 != -- ]]; do
         case $1 in
         -h | --help) usage && exit ;;
+        --version) find_programs && exec "$gpuprof" --version ;;
         --weak | --strong) scaling+=("$1") ;;
         --*=*) take_option "${1%%=*}" "${1#*=}" ;;
         *)
@@ -190,6 +195,9 @@ find_programs() {
         { gpuprof=$(type -P gpuprof) && agent=$(type -P gpuprof-agent); } ||
             fail "gpuprof and gpuprof-agent are neither in $folder nor on the PATH"
     fi
+}
+
+check_launcher() {
     type -P -- "$launcher" >/dev/null || fail "cannot find the launcher $launcher; see --launcher"
     [[ ${launcher##*/} != srun || ${SLURM_JOB_ID-} ]] ||
         fail "srun needs an allocation, so that all runs have the same nodes: use salloc or sbatch"
@@ -326,6 +334,7 @@ main() {
     list_points
     check_points
     find_programs
+    check_launcher
     make_folder
     trap 'stop INT' INT
     trap 'stop TERM' TERM

@@ -15,6 +15,7 @@ enum {
     FIRST_LONG, /* getopt's code for row 0 */
 };
 
+/* The man pages and the completion are read from this: see cmake/manual.awk. */
 static void print_help(const struct gp_command_line *line)
 {
     printf("Usage: %s %s\n\n%s\n\n", line->name, line->usage, line->about);
@@ -23,7 +24,7 @@ static void print_help(const struct gp_command_line *line)
         char *form = gp_format("%3s --%s %s", option->letter ? letter : "", option->name,
                                option->value_name ? option->value_name : "");
         if (option->help)
-            printf("  %-28s %s\n", form, option->help);
+            printf("  %-27s  %s\n", form, option->help);
         free(form);
     }
     printf("  %-28s %s\n  %-28s %s\n", "-h, --help", "print this help", "    --version",
@@ -131,6 +132,7 @@ bool gp_options_parse(const struct gp_command_line *line, int argc, char **argv,
                                             {"version", no_argument, NULL, VERSION}};
     char letters[2 * MAX_OPTIONS + 4] = "";
     char *letter = stpcpy(letters, line->wraps_program ? "+:h" : ":h");
+    bool variables_ok = true; /* a wrong one must not keep --help from being printed */
     for (int i = 0; i < MAX_OPTIONS && line->options[i].name; i++) {
         const struct gp_option *option = &line->options[i];
         longs[i + 2] = (struct option){option->name, !option->flag, NULL, FIRST_LONG + i};
@@ -138,12 +140,12 @@ bool gp_options_parse(const struct gp_command_line *line, int argc, char **argv,
             *letter++ = option->letter;
             letter = stpcpy(letter, option->flag ? "" : ":");
         }
-        if (line->wraps_program && !read_variable(option, err))
-            return false;
+        if (line->wraps_program && variables_ok)
+            variables_ok = read_variable(option, err);
     }
     for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;)
         if (!take(line, code, argv, err))
             return false;
     *operands = optind;
-    return true;
+    return variables_ok;
 }

@@ -32,18 +32,33 @@ static void print_help(FILE *out)
     fputs("Usage: gpuprof COMMAND [ARG...]\n\n"
           "Reads the runs that gpuprof-agent records, and PyTorch Profiler's traces:\n\n"
           "  mpirun -np 8 gpuprof-agent -o RUN ./train\n"
-          "  gpuprof report RUN\n\n",
+          "  gpuprof report RUN\n\n"
+          "Commands:\n",
           out);
     for (size_t i = 0; i < GP_COUNT(commands); i++)
         if (commands[i].summary)
             fprintf(out, "  %-9s %s\n", commands[i].name, commands[i].summary);
-    fputs("\nEach command has a --help.\n", out);
+    fputs("  help      describe a command: gpuprof help COMMAND, or gpuprof COMMAND --help\n\n"
+          "Options:\n"
+          "  -h, --help     print this help\n"
+          "      --version  print the version\n",
+          out);
+}
+
+static bool asks_for_help(const char *word)
+{
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0;
 }
 
 static bool dispatch(int argc, char **argv, struct gp_error *err)
 {
+    char *about_command[] = {argv[1], "--help", NULL};
+    if (asks_for_help(argv[0]) && argc > 1) {
+        argc = 2;
+        argv = about_command;
+    }
     const char *word = argv[0];
-    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+    if (asks_for_help(word)) {
         print_help(stdout);
         return true;
     }
