@@ -20,6 +20,12 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR}/generated)
 # The build folder is laid out as an install prefix, so the programs find their parts in either.
 set(GP_PRIVATE_DIR lib/gpuprof)
 
+# What is in bin/. Each gets a man page and completion, and the tarball gets its libraries.
+set(GP_PROGRAMS
+    gpuprof
+    gpuprof-agent
+    gpuprof-sweep)
+
 # An RPATH, unlike a RUNPATH, also serves the libraries' own dependencies.
 set(CMAKE_INSTALL_RPATH $ORIGIN/../${GP_PRIVATE_DIR}/bundled)
 add_link_options($<$<LINK_LANGUAGE:C>:LINKER:--disable-new-dtags>)
@@ -44,4 +50,5 @@ endif()
 
 install(DIRECTORY docs/ DESTINATION share/doc/gpuprof/docs)
 install(FILES README.md DESTINATION share/doc/gpuprof)
+include(cmake/manual.cmake)
 include(cmake/package.cmake)
