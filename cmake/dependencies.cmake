@@ -14,7 +14,7 @@ pkg_check_modules(MICROHTTPD REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.73)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 find_path(CSV_INCLUDE_DIR csv.h REQUIRED)
 find_library(CSV_LIBRARY csv REQUIRED)
-find_program(PROTOC_C protoc-c REQUIRED)
+find_program(PROTOC_C NAMES protoc-c protoc REQUIRED) # a recent protobuf-c has only a plugin
 
 include(CheckSymbolExists)
 set(CMAKE_REQUIRED_INCLUDES ${MPI_C_INCLUDE_DIRS})

@@ -1,5 +1,10 @@
 # `cpack` makes a tarball that runs from anywhere. Beyond what `cmake --install` gives, it holds the
 # component "bundle": the libraries that the programs need, and CUPTI.
+foreach(program IN LISTS GP_PROGRAMS)
+    if(TARGET ${program}) # the others are scripts
+        list(APPEND GP_EXECUTABLES ${PROJECT_BINARY_DIR}/bin/${program})
+    endif()
+endforeach()
 configure_file(cmake/bundle.cmake.in bundle.cmake @ONLY)
 install(SCRIPT ${PROJECT_BINARY_DIR}/bundle.cmake COMPONENT bundle EXCLUDE_FROM_ALL)
 

@@ -1,6 +1,8 @@
 # Ordinary programs: they know nothing of gpuprof, and take MPI and NCCL from the machine.
 set(CMAKE_INSTALL_RPATH "")
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+if(NOT DEFINED CMAKE_INSTALL_RPATH_USE_LINK_PATH) # a release turns it off
+    set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+endif()
 set_directory_properties(PROPERTIES LINK_OPTIONS "")
 
 add_library(train_loop OBJECT settings.c train.c)

@@ -19,6 +19,8 @@ def libraries_of(program):
 
 def test_install(tmp_path, folder):
     run("cmake", "--install", BUILD, "--prefix", tmp_path / "prefix")
+    assert (tmp_path / "prefix/share/man/man1/gpuprof-report.1").exists()
+    assert (tmp_path / "prefix/share/bash-completion/completions/gpuprof-agent").exists()
     assert_profiles(tmp_path / "prefix", folder)
 
 
@@ -46,3 +48,21 @@ def test_without_cuda_the_rest_builds_and_cmake_says_so(tmp_path, folder):
     run("cmake", "--build", build, "--parallel", 2)
     run("cmake", "--install", build, "--prefix", tmp_path / "prefix")
     assert_profiles(tmp_path / "prefix", folder)
+
+
+def test_a_release_is_refused_for_what_a_node_may_lack(tmp_path):
+    def faults(glibc, *flags):
+        run("cc", "-shared", "-fPIC", "part.c", "-o", "tree/lib/gpuprof/bundled/libpart.so", *flags)
+        done = run(ROOT / "cmake/check-release.sh", "tree", glibc, status=None)
+        assert bool(done.returncode) == bool(done.stderr)
+        return done.stderr
+
+    (tmp_path / "tree/lib/gpuprof/bundled").mkdir(parents=True)
+    (tmp_path / "part.c").write_text("int gettid(void); int part(void) { return gettid(); }")
+    assert "has no licence" in faults("2.30")
+    (tmp_path / "tree/share/doc/gpuprof/licences").mkdir(parents=True)
+    (tmp_path / "tree/share/doc/gpuprof/licences/libpart.so.txt").write_text("terms")
+    assert faults("2.30", "-Wl,-rpath,$ORIGIN") == ""
+    assert "needs GLIBC_2.30, which is above 2.28" in faults("2.28")
+    assert "'/opt/build', outside" in faults("2.30", "-Wl,-rpath,$ORIGIN:/opt/build")
+    assert "needs libz.so.1" in faults("2.30", "-Wl,--no-as-needed", "-lz")
