@@ -179,7 +179,7 @@ main() {
     stage "$build/$name"
     cmake/check-release.sh "$build/$name" "$glibc"
     tar -C "$build" --create --sort=name --mtime="@$(git log -1 --format=%ct)" --numeric-owner \
-        --owner=0 --group=0 --mode=u+w,go-w "$name" | gzip --no-name >"$folder/$name.tar.gz"
+        --owner=0 --group=0 --mode=u+w,go-w,a-s "$name" | gzip --no-name >"$folder/$name.tar.gz"
     echo "$folder/$name.tar.gz"
 }
 
