@@ -24,6 +24,7 @@ set(GP_PRIVATE_DIR lib/gpuprof)
 set(GP_PROGRAMS
     gpuprof
     gpuprof-agent
+    gpuprof-mpi
     gpuprof-sweep)
 
 # An RPATH, unlike a RUNPATH, also serves the libraries' own dependencies.
