@@ -44,6 +44,12 @@ GP_NONNULL static inline void *gp_reserve(void *items, size_t *capacity, size_t 
     return items && needed <= *capacity ? items : gp_grow(items, capacity, needed, size);
 }
 
+static inline void gp_prefetch(const void *data, size_t size)
+{
+    for (size_t at = 0; at < size + 63; at += 64)
+        __builtin_prefetch((const char *)data + GP_MIN(at, size - 1));
+}
+
 /* It is quick where few are out of place. */
 void gp_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 

@@ -42,6 +42,18 @@ void gp_intervals_subtract(gp_intervals *set, const gp_intervals *holes)
     *set = left;
 }
 
+const struct gp_interval *gp_intervals_clip(const gp_intervals *set, int64_t now_ns,
+                                            int64_t *until_ns)
+{
+    size_t next = gp_intervals_seek(set, now_ns);
+    if (next == set->count)
+        return NULL;
+    const struct gp_interval *found = &set->items[next];
+    bool inside = found->start_ns <= now_ns;
+    *until_ns = GP_MIN(*until_ns, inside ? found->end_ns : found->start_ns);
+    return inside ? found : NULL;
+}
+
 bool gp_intervals_hold(const gp_intervals *set, int64_t start_ns, int64_t end_ns)
 {
     const struct gp_interval *found = gp_intervals_find(set, start_ns);

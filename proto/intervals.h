@@ -47,6 +47,10 @@ static inline const struct gp_interval *gp_intervals_find(const gp_intervals *se
     return i < set->count && set->items[i].start_ns <= at_ns ? &set->items[i] : NULL;
 }
 
+/* The interval that holds `now_ns`, or NULL. Brings *until_ns forward to the set's next edge. */
+const struct gp_interval *gp_intervals_clip(const gp_intervals *set, int64_t now_ns,
+                                            int64_t *until_ns);
+
 /* Whether one interval holds all of this time. */
 bool gp_intervals_hold(const gp_intervals *set, int64_t start_ns, int64_t end_ns);
 

@@ -20,8 +20,9 @@ char *gp_text_clean_bytes(const void *data, size_t size)
     char *out = clean;
     while (size) {
         wchar_t wide = 0;
-        size_t length = mbrtowc(&wide, text, size, &(mbstate_t){0});
-        if (length == 0 || length > size || !iswprint((wint_t)wide)) {
+        bool plain = *text >= ' ' && *text <= '~';
+        size_t length = plain ? 1 : mbrtowc(&wide, text, size, &(mbstate_t){0});
+        if (!plain && (length == 0 || length > size || !iswprint((wint_t)wide))) {
             length = 1;
             out += sprintf(out, "\\x%02x", (unsigned char)*text);
         } else {

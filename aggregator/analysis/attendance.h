@@ -9,7 +9,8 @@ struct gp_attendance {
     int64_t caused_ns;     /* the others' mean wait, if it came last */
     int64_t computed_ns;   /* by the worker before all were there; it fills this in */
     int32_t node, meeting; /* its node, if the meeting is replayed; else GP_NO_NODE */
-    bool in_breakdown, counts;
+    bool in_breakdown, counts, covered;
+    bool kept_waiting; /* it came last, and some waited */
 };
 
 static inline int64_t gp_attendance_waited_until(const struct gp_attendance *attendance)

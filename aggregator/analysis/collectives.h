@@ -4,16 +4,30 @@
 
 #include "aggregator/analysis/meeting.h"
 
-/* Set the ledger; zero the rest. */
-struct gp_collectives {
-    struct gp_ledger *ledger;
-    struct gp_map pending;
+/* What one member's kernel or call holds, with all that matching needs to know of its source. */
+struct gp_contents {
+    struct gp_match_key key; /* of its lowest collective, by which a fused kernel is matched */
+    struct gp_method method;
+    int64_t bytes;
+    uint32_t op, rank, collectives; /* the last is 0 if its operations are all messages */
+    bool matchable, uneven, unsized;
 };
 
-/* Settles the collective if this is its last member. False, with nothing done, if the arrival's
- * operations are all messages. */
-bool gp_collectives_add(struct gp_collectives *collectives, const struct gp_arrival *arrival,
-                        const struct gp_call *operations);
+struct gp_collectives {
+    struct gp_ledger *ledger;
+    struct gp_venue *venues; /* by communicator */
+    size_t venue_count;
+    struct gp_map pending; /* those that found their venue taken */
+};
+
+struct gp_collectives gp_collectives_new(struct gp_ledger *ledger, const struct gp_run *run);
+
+void gp_contents_find(struct gp_contents *out, const struct gp_arrival *arrival,
+                      const struct gp_call *operations);
+
+/* Settles the collective if this is its last member. */
+void gp_collectives_add(struct gp_collectives *collectives, const struct gp_arrival *arrival,
+                        const struct gp_contents *contents);
 
 /* Counts those that still lack a member, and frees everything. */
 void gp_collectives_finish(struct gp_collectives *collectives);

@@ -15,20 +15,22 @@ static int64_t comm_before(const struct gp_company *company, int64_t at_ns)
     return company->comm_ns - GP_MAX(0, company->comm_until_ns - at_ns);
 }
 
-static void retire(struct gp_company *company, const struct gp_companion *kernel)
+static inline void add_sample(struct gp_shape_totals *totals, int64_t time_ns, int64_t beside_ns)
 {
-    int64_t comm_ns = comm_before(company, kernel->end_ns);
-    int64_t beside_ns = comm_ns - kernel->comm_ns, time_ns = kernel->end_ns - kernel->start_ns;
-    if (kernel->totals && (!beside_ns || 2 * beside_ns >= time_ns)) {
-        struct gp_sample *sample = beside_ns ? &kernel->totals->beside : &kernel->totals->alone;
-        sample->count++;
-        sample->time_ns += time_ns;
-        sample->squares += (double)time_ns * (double)time_ns;
-    }
+    if (beside_ns && 2 * beside_ns < time_ns)
+        return;
+    struct gp_sample *sample = beside_ns ? &totals->beside : &totals->alone;
+    sample->count++;
+    sample->time_ns += time_ns;
+    sample->squares += (double)time_ns * (double)time_ns;
+}
+
+static void add_milestone(struct gp_company *company, int64_t correlation, int64_t comm_ns)
+{
     struct gp_milestone *last =
         company->ended.count ? &company->ended.items[company->ended.count - 1] : NULL;
     if (last && last->comm_ns == comm_ns) {
-        last->correlation = GP_MIN(last->correlation, kernel->correlation);
+        last->correlation = GP_MIN(last->correlation, correlation);
         return;
     }
     if (company->ended.count == 2 * MILESTONES_KEPT) {
@@ -36,7 +38,15 @@ static void retire(struct gp_company *company, const struct gp_companion *kernel
         memcpy(company->ended.items, company->ended.items + MILESTONES_KEPT,
                MILESTONES_KEPT * sizeof *company->ended.items);
     }
-    GP_PUSH(company->ended) = (struct gp_milestone){kernel->correlation, comm_ns};
+    GP_PUSH(company->ended) = (struct gp_milestone){correlation, comm_ns};
+}
+
+static void retire(struct gp_company *company, const struct gp_companion *kernel)
+{
+    int64_t comm_ns = comm_before(company, kernel->end_ns);
+    if (kernel->totals)
+        add_sample(kernel->totals, kernel->end_ns - kernel->start_ns, comm_ns - kernel->comm_ns);
+    add_milestone(company, kernel->correlation, comm_ns);
 }
 
 static void retire_until(struct gp_company *company, int64_t until_ns)
@@ -109,6 +119,26 @@ void gp_company_add(struct gp_company *company, const struct gp_event *kernel,
     company->comm_until_ns = GP_MAX(company->comm_until_ns, kernel->end_ns);
     if (totals)
         note_reduction(company, kernel);
+}
+
+void gp_company_add_streak(struct gp_company *company, struct gp_streak streak,
+                           struct gp_shape_totals *shapes)
+{
+    const struct gp_work *work = streak.items, *past = work + streak.count;
+    int64_t first_launched = INT64_MAX;
+    retire_until(company, work->start_ns);
+    for (; work < past && work->start_ns < company->comm_until_ns; work++)
+        retire(company, &(struct gp_companion){work->start_ns, work->end_ns, work->correlation,
+                                               comm_before(company, work->start_ns),
+                                               shapes ? &shapes[work->shape] : NULL});
+    if (work == past)
+        return;
+    for (; work < past; work++) {
+        first_launched = GP_MIN(first_launched, work->correlation);
+        if (shapes)
+            add_sample(&shapes[work->shape], work->end_ns - work->start_ns, 0);
+    }
+    add_milestone(company, first_launched, company->comm_ns);
 }
 
 void gp_company_finish(struct gp_company *company)

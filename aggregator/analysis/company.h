@@ -34,6 +34,11 @@ struct gp_company {
 void gp_company_add(struct gp_company *company, const struct gp_event *kernel,
                     struct gp_shape_totals *totals);
 
+/* In place of that, for a streak. `shapes` has the totals by id, or is NULL if it is not covered.
+ */
+void gp_company_add_streak(struct gp_company *company, struct gp_streak streak,
+                           struct gp_shape_totals *shapes);
+
 /* Frees everything but the totals. */
 void gp_company_finish(struct gp_company *company);
 

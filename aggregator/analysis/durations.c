@@ -4,10 +4,8 @@
 
 #include "proto/array.h"
 
-/* Octave 0 has a bin for each duration under BINS; octave n has bins that are 2^(n-1) wide. */
 enum {
-    BIN_BITS = 6,
-    BINS = 1 << BIN_BITS,
+    BINS = 1 << GP_DURATION_BIN_BITS
 };
 
 static _Atomic int64_t *bins_of(struct gp_durations *durations, size_t octave)
@@ -28,18 +26,12 @@ static void add(struct gp_durations *durations, size_t bin, int64_t count)
                               memory_order_relaxed);
 }
 
-void gp_durations_add(struct gp_durations *durations, struct gp_duration_tally *tally, int64_t ns)
+void gp_durations_add_far(struct gp_durations *durations, struct gp_duration_tally *tally,
+                          size_t bin)
 {
     const size_t near = GP_COUNT(tally->counts);
-    size_t octave = ns < BINS ? 0 : (size_t)(64 - __builtin_clzll((uint64_t)ns) - BIN_BITS);
-    size_t bin = octave * BINS + (size_t)(octave ? ns >> (octave - 1) : ns) % BINS;
-    size_t place = bin - tally->first_bin;
-    if (place < near && tally->counts[place] < UINT16_MAX) {
-        tally->counts[place]++;
-        return;
-    }
     add(durations, bin, 1);
-    if (place < near || !tally->first_bin) {
+    if (bin - tally->first_bin < near || !tally->first_bin) {
         gp_durations_flush(durations, tally);
         tally->first_bin = (uint16_t)(bin - GP_MIN(bin, near / 2));
     }

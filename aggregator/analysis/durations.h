@@ -5,6 +5,11 @@
 
 #include "aggregator/team/parcel.h"
 
+/* Octave 0 has a bin for each duration that has so many bits; octave n has bins 2^(n-1) wide. */
+enum {
+    GP_DURATION_BIN_BITS = 6
+};
+
 struct gp_durations {
     _Atomic(_Atomic int64_t *) octaves[64];
 };
@@ -15,7 +20,23 @@ struct gp_duration_tally {
     uint16_t first_bin, counts[15];
 };
 
-void gp_durations_add(struct gp_durations *durations, struct gp_duration_tally *tally, int64_t ns);
+/* For a bin that the tally has no room for. */
+void gp_durations_add_far(struct gp_durations *durations, struct gp_duration_tally *tally,
+                          size_t bin);
+
+static inline void gp_durations_add(struct gp_durations *durations, struct gp_duration_tally *tally,
+                                    int64_t ns)
+{
+    int shift =
+        63 - GP_DURATION_BIN_BITS - __builtin_clzll((uint64_t)ns | 1 << GP_DURATION_BIN_BITS);
+    size_t bin = ((size_t)shift << GP_DURATION_BIN_BITS) + (size_t)(ns >> shift);
+    size_t place = bin - tally->first_bin;
+    if (place < GP_COUNT(tally->counts) && tally->counts[place] < UINT16_MAX)
+        tally->counts[place]++;
+    else
+        gp_durations_add_far(durations, tally, bin);
+}
+
 void gp_durations_flush(struct gp_durations *durations, struct gp_duration_tally *tally);
 void gp_durations_carry(struct gp_parcel *parcel, struct gp_durations *durations); /* adds */
 void gp_durations_free(struct gp_durations *durations);

@@ -13,7 +13,7 @@ void gp_handoff_window(struct gp_parcel *parcel, struct gp_reducer *reducer)
     }
 }
 
-/* The leader has the rest, which comes of meetings. */
+/* The leader has its lateness. */
 static void carry_worker(struct gp_parcel *parcel, struct gp_worker *worker)
 {
     GP_CARRY(parcel, worker->sweep.used);
@@ -22,6 +22,11 @@ static void carry_worker(struct gp_parcel *parcel, struct gp_worker *worker)
     GP_CARRY(parcel, worker->times);
     GP_CARRY(parcel, worker->extent);
     GP_CARRY_ARRAY(parcel, worker->cycles);
+    GP_CARRY(parcel, worker->meetings);
+    GP_CARRY(parcel, worker->times_last);
+    GP_CARRY(parcel, worker->wait_ns);
+    GP_CARRY(parcel, worker->transfer_ns);
+    GP_CARRY(parcel, worker->caused_wait_ns);
     GP_CARRY(parcel, worker->gaps_ns);
     GP_CARRY(parcel, worker->stalls);
     GP_CARRY(parcel, worker->longest_stall_ns);

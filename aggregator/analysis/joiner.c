@@ -4,26 +4,41 @@ enum {
     TIME_BITS = 30,
     DIGIT_BITS = 10,
     AHEAD = 16,
+    ARRIVALS_FOR_THREADS = 2000,
     DIGITS = 1 << DIGIT_BITS,
 };
 
-struct gp_joiner gp_joiner_new(struct gp_ledger *ledger)
+struct gp_joiner gp_joiner_new(struct gp_ledger *ledger, const struct gp_run *run)
 {
-    return (struct gp_joiner){.collectives.ledger = ledger, .exchanges.ledger = ledger};
+    return (struct gp_joiner){gp_collectives_new(ledger, run), .exchanges.ledger = ledger};
 }
 
 static void list(struct gp_joiner *joiner, const struct gp_reducer *reducers, size_t count)
 {
     int64_t first_ns = INT64_MAX;
-    for (const struct gp_reducer *reducer = reducers; reducer < reducers + count; reducer++)
-        if (reducer->arrivals.count)
-            first_ns = GP_MIN(first_ns, reducer->arrivals.items->start_ns);
-    joiner->entries.count = 0;
-    for (uint32_t r = 0; r < count; r++)
-        for (uint32_t a = 0; a < reducers[r].arrivals.count; a++) {
-            int64_t after_ns = GP_MAX(0, reducers[r].arrivals.items[a].start_ns - first_ns);
-            GP_PUSH(joiner->entries) = (struct gp_joiner_entry){(uint32_t)after_ns, r, a};
+    size_t *firsts = gp_alloc(count, sizeof *firsts), total = 0;
+    for (size_t r = 0; r < count; total += reducers[r++].arrivals.count) {
+        firsts[r] = total;
+        if (reducers[r].arrivals.count)
+            first_ns = GP_MIN(first_ns, reducers[r].arrivals.items->start_ns);
+    }
+    GP_RESERVE(joiner->candidates, total);
+    GP_RESERVE(joiner->entries, total);
+    joiner->entries.count = total;
+#pragma omp parallel for schedule(dynamic, 16) if (total > ARRIVALS_FOR_THREADS)
+    for (size_t r = 0; r < count; r++) {
+        size_t place = firsts[r];
+        GP_EACH (arrival, reducers[r].arrivals) {
+            struct gp_candidate *candidate = &joiner->candidates.items[place];
+            candidate->arrival = *arrival;
+            candidate->operations = reducers[r].operations.items + arrival->first_operation;
+            gp_contents_find(&candidate->contents, arrival, candidate->operations);
+            joiner->entries.items[place] = (struct gp_joiner_entry){
+                (uint32_t)GP_MAX(0, arrival->start_ns - first_ns), (uint32_t)place};
+            place++;
         }
+    }
+    free(firsts);
 }
 
 /* A radix sort, so that ties stay in order of rank. */
@@ -45,39 +60,22 @@ static void sort(struct gp_joiner *joiner)
     }
 }
 
-/* Each arrival is of another rank than the one before, so none of it is in the cache. */
-static void prefetch(const struct gp_reducer *reducers, const struct gp_joiner_entry *entry)
-{
-    const struct gp_reducer *far = &reducers[entry[AHEAD].reducer],
-                            *near = &reducers[entry[AHEAD / 2].reducer];
-    const struct gp_arrival *arrival = &near->arrivals.items[entry[AHEAD / 2].arrival];
-    const struct gp_call *operation = &near->operations.items[arrival->first_operation];
-    const void *wanted[] = {&far->arrivals.items[entry[AHEAD].arrival],
-                            &far->arrivals.items[entry[AHEAD].arrival].first_operation,
-                            &far->source->memberships,
-                            &operation->op,
-                            &operation->protocol,
-                            &operation->flags,
-                            arrival->worker,
-                            &arrival->worker->meetings,
-                            &arrival->worker->attendances,
-                            near->source->memberships.items + 1};
-    for (size_t i = 0; i < GP_COUNT(wanted); i++)
-        __builtin_prefetch(wanted[i]);
-}
-
 void gp_joiner_join(struct gp_joiner *joiner, const struct gp_reducer *reducers, size_t count)
 {
     list(joiner, reducers, count);
     sort(joiner);
+    const struct gp_joiner_entry *past = joiner->entries.items + joiner->entries.count;
     GP_EACH (entry, joiner->entries) {
-        if (entry + AHEAD < joiner->entries.items + joiner->entries.count)
-            prefetch(reducers, entry);
-        const struct gp_reducer *reducer = &reducers[entry->reducer];
-        const struct gp_arrival *arrival = &reducer->arrivals.items[entry->arrival];
-        const struct gp_call *operations = reducer->operations.items + arrival->first_operation;
-        if (!gp_collectives_add(&joiner->collectives, arrival, operations))
-            gp_exchanges_add(&joiner->exchanges, arrival, operations);
+        const struct gp_candidate *all = joiner->candidates.items, *one = &all[entry->candidate];
+        if (past - entry > AHEAD) {
+            gp_prefetch(&all[entry[AHEAD].candidate], sizeof *all);
+            const struct gp_candidate *soon = &all[entry[AHEAD / 2].candidate];
+            __builtin_prefetch(&soon->arrival.worker->attendances);
+        }
+        if (one->contents.collectives)
+            gp_collectives_add(&joiner->collectives, &one->arrival, &one->contents);
+        else
+            gp_exchanges_add(&joiner->exchanges, &one->arrival, one->operations);
     }
 }
 
@@ -85,6 +83,7 @@ void gp_joiner_finish(struct gp_joiner *joiner)
 {
     gp_collectives_finish(&joiner->collectives);
     gp_exchanges_finish(&joiner->exchanges);
+    free(joiner->candidates.items);
     free(joiner->entries.items);
     free(joiner->spare.items);
 }

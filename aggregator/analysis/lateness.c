@@ -72,9 +72,8 @@ static int64_t fresh_wait(const struct gp_arrival *member, const struct gp_arriv
 /* Turns on a shared GPU go in a fixed order, so the same rank can be last every time by chance. */
 static int64_t certain_wait(const struct gp_arrival *member, const struct gp_arrival *last)
 {
-    const struct gp_source *own = member->worker->source, *late = last->worker->source;
-    return GP_MAX(0, fresh_wait(member, last) - own->clock.error_ns - late->clock.error_ns -
-                         late->gpu_sharers * GP_TURN_NS);
+    return GP_MAX(0, fresh_wait(member, last) - member->clock_error_ns - last->clock_error_ns -
+                         last->turns_ns);
 }
 
 static int64_t clamp(int64_t value, int64_t most)
@@ -99,11 +98,13 @@ static void add_wait(struct charge *charge, struct parting late, struct parting 
 static void charge_step(const struct gp_arrival *member, int64_t late_ns)
 {
     struct gp_lateness *lateness = &member->worker->lateness;
-    const struct gp_interval *step = gp_intervals_find(member->worker->all_steps, member->start_ns);
-    if (!step)
-        return;
-    if (step != lateness->step) {
-        lateness->step = step;
+    struct gp_interval *step = &lateness->step;
+    if (member->start_ns < step->start_ns || member->start_ns >= step->end_ns) {
+        const struct gp_interval *found =
+            gp_intervals_find(member->worker->all_steps, member->start_ns);
+        if (!found)
+            return;
+        *step = *found;
         lateness->in_step_ns = 0;
         lateness->met_steps++;
     }
@@ -175,11 +176,19 @@ static void delay(const struct gp_arrival *member, const struct gp_arrival *last
     lateness->exposed_wait_ns += member->in_breakdown ? exposed_ns : 0;
 }
 
+void gp_lateness_prefetch(const struct gp_arrival *later, const struct gp_arrival *sooner)
+{
+    gp_prefetch(&later->worker->lateness, sizeof later->worker->lateness);
+    __builtin_prefetch(&later->worker->attendances);
+    __builtin_prefetch(sooner->worker->lateness.latest_parting);
+    __builtin_prefetch(&sooner->worker->attendances.items[sooner->attendance].computed_ns);
+}
+
 void gp_lateness_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting,
-                        const struct gp_arrival *last, bool covered)
+                        const struct gp_arrival *last)
 {
     uint64_t company = 0;
-    bool together = true;
+    bool together = true, covered = last->covered;
     GP_EACH_MEMBER (member, meeting) {
         company += gp_hash_add(0, (uintptr_t)member->worker);
         together &= member->end_ns >= last->start_ns;

@@ -9,6 +9,9 @@
 
 /* Follows every meeting, and charges for those that are covered. */
 void gp_lateness_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting,
-                        const struct gp_arrival *last, bool covered);
+                        const struct gp_arrival *last);
+
+/* Brings what that needs into the cache. `sooner` has been given as `later` a while before. */
+void gp_lateness_prefetch(const struct gp_arrival *later, const struct gp_arrival *sooner);
 
 #endif

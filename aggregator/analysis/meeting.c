@@ -10,6 +10,10 @@
 /* CUPTI publishes no bound for its mapping of GPU time to the host's; this much is let pass. */
 #define GPU_CLOCK_TOLERANCE_NS (20 * GP_US)
 
+enum {
+    AHEAD = 32 /* members, that are fetched into the cache */
+};
+
 struct gp_method gp_method_of(const struct gp_source *source, const struct gp_call *operation)
 {
     return (struct gp_method){gp_source_borrow_name(source, operation->type),
@@ -21,7 +25,7 @@ static const char *merged(const char *a, const char *b)
 {
     if (!a || !b)
         return a ? a : b;
-    return strcmp(a, b) == 0 ? a : "mixed";
+    return a == b || strcmp(a, b) == 0 ? a : "mixed";
 }
 
 void gp_method_merge(struct gp_method *into, struct gp_method other)
@@ -29,11 +33,6 @@ void gp_method_merge(struct gp_method *into, struct gp_method other)
     into->type = merged(into->type, other.type);
     into->algorithm = merged(into->algorithm, other.algorithm);
     into->protocol = merged(into->protocol, other.protocol);
-}
-
-static int64_t clock_error(const struct gp_arrival *member)
-{
-    return member->worker->source->clock.error_ns;
 }
 
 static const struct gp_arrival *last_to_arrive(const struct gp_meeting *meeting)
@@ -53,39 +52,18 @@ static bool is_acausal(const struct gp_meeting *meeting, const struct gp_arrival
         return false;
     for (int64_t i = 0; i < meeting->kind.ranks; i++)
         if (last->start_ns - meeting->members[i].end_ns >
-            clock_error(last) + clock_error(&meeting->members[i]) + GPU_CLOCK_TOLERANCE_NS)
+            last->clock_error_ns + meeting->members[i].clock_error_ns + GPU_CLOCK_TOLERANCE_NS)
             return true;
     return false;
 }
 
-/* Returns the member's wait. */
-static int64_t split(const struct gp_ledger *ledger, const struct gp_arrival *member,
-                     int64_t all_here_ns)
-{
-    struct gp_worker *worker = member->worker;
-    int64_t waited_until_ns = GP_MIN(member->end_ns, all_here_ns);
-    if (gp_ledger_counts(ledger, member)) {
-        worker->meetings++;
-        worker->wait_ns += waited_until_ns - member->start_ns;
-        worker->transfer_ns += member->end_ns - waited_until_ns;
-    }
-    return waited_until_ns - member->start_ns;
-}
-
 static void enter(struct gp_ledger *ledger, const struct gp_meeting *meeting,
-                  const struct gp_arrival *last)
+                  const struct gp_arrival *last, int64_t waits_ns)
 {
     struct gp_meeting_totals *totals =
         gp_map_get(&ledger->totals, &meeting->kind, sizeof meeting->kind, sizeof *totals);
-    int64_t ranks = meeting->kind.ranks, waits_ns = 0;
-    GP_EACH_MEMBER (member, meeting) {
-        waits_ns += split(ledger, member, last->start_ns);
+    GP_EACH_MEMBER (member, meeting)
         totals->has_requests |= member->is_request;
-    }
-    if (ranks > 1 && waits_ns > 0 && gp_ledger_counts(ledger, last)) {
-        last->worker->times_last++;
-        last->worker->caused_wait_ns += waits_ns / (ranks - 1);
-    }
     ledger->acausal += is_acausal(meeting, last);
 
     totals->kind = meeting->kind;
@@ -93,7 +71,7 @@ static void enter(struct gp_ledger *ledger, const struct gp_meeting *meeting,
     gp_method_merge(&totals->method, meeting->method);
     GP_PUSH(totals->transfers_ns) = last->end_ns - last->start_ns;
     totals->transfer_ns += last->end_ns - last->start_ns;
-    totals->wait_ns += waits_ns / GP_MAX(ranks, 1);
+    totals->wait_ns += waits_ns / GP_MAX(meeting->kind.ranks, 1);
 }
 
 static struct gp_witness *witness_of(struct gp_ledger *ledger,
@@ -124,16 +102,13 @@ static int32_t link_tracks(struct gp_ledger *ledger, const struct gp_meeting *me
 }
 
 static void tell_members(struct gp_ledger *ledger, const struct gp_meeting *meeting,
-                         const struct gp_arrival *last)
+                         const struct gp_arrival *last, int64_t waits_ns)
 {
     int32_t replayed = link_tracks(ledger, meeting);
-    int64_t waits_ns = 0;
-    GP_EACH_MEMBER (member, meeting)
-        waits_ns += GP_MIN(member->end_ns, last->start_ns) - member->start_ns;
     GP_EACH_MEMBER (member, meeting) {
         struct gp_arrival *kept = &GP_PUSH(ledger->members);
         *kept = *member;
-        kept->attendance = member->worker->attendances.count;
+        kept->attendance = (uint32_t)member->worker->attendances.count;
         GP_PUSH(member->worker->attendances) = (struct gp_attendance){
             .start_ns = member->start_ns,
             .end_ns = member->end_ns,
@@ -143,6 +118,8 @@ static void tell_members(struct gp_ledger *ledger, const struct gp_meeting *meet
             .meeting = replayed,
             .in_breakdown = member->in_breakdown,
             .counts = gp_ledger_counts(ledger, member),
+            .covered = last->covered,
+            .kept_waiting = member == last && waits_ns > 0,
         };
     }
 }
@@ -150,23 +127,30 @@ static void tell_members(struct gp_ledger *ledger, const struct gp_meeting *meet
 void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting)
 {
     const struct gp_arrival *last = last_to_arrive(meeting);
-    bool covered = gp_intervals_find(last->worker->covered, last->start_ns);
     size_t first = ledger->members.count;
-    if (covered)
-        enter(ledger, meeting, last);
-    GP_PUSH(ledger->open) = (struct gp_open_meeting){
-        meeting->kind, first, first + (size_t)(last - meeting->members), covered};
-    tell_members(ledger, meeting, last);
+    int64_t waits_ns = 0;
+    GP_EACH_MEMBER (member, meeting)
+        waits_ns += GP_MIN(member->end_ns, last->start_ns) - member->start_ns;
+    if (last->covered)
+        enter(ledger, meeting, last, waits_ns);
+    GP_PUSH(ledger->open) =
+        (struct gp_open_meeting){meeting->kind, first, first + (size_t)(last - meeting->members)};
+    tell_members(ledger, meeting, last, waits_ns);
     gp_witness_note(witness_of(ledger, meeting->kind.communicator), last->start_ns);
 }
 
 void gp_ledger_close_window(struct gp_ledger *ledger)
 {
     const struct gp_arrival *members = ledger->members.items;
-    GP_EACH (open, ledger->open)
+    size_t fetched = 0;
+    GP_EACH (open, ledger->open) {
+        for (size_t due = open->first_member + (size_t)open->kind.ranks + AHEAD;
+             fetched < GP_MIN(due, ledger->members.count); fetched++)
+            gp_lateness_prefetch(&members[fetched], &members[fetched - GP_MIN(fetched, AHEAD / 2)]);
         gp_lateness_settle(
             ledger, &(struct gp_meeting){open->kind, .members = members + open->first_member},
-            members + open->last_to_arrive, open->covered);
+            members + open->last_to_arrive);
+    }
     ledger->open.count = ledger->members.count = 0;
 }
 

@@ -48,7 +48,6 @@ struct gp_cleared_stall {
 struct gp_open_meeting {
     struct gp_meeting_kind kind;
     size_t first_member, last_to_arrive; /* in the ledger's members */
-    bool covered;
 };
 
 /* Set `traced` and `host_waits_count`; zero the rest. */

@@ -94,8 +94,8 @@ static void take_window(struct pass *pass, int64_t until_ns)
 
 void gp_pass_make(struct gp_profile *profile, size_t replayed_nodes)
 {
-    struct pass pass = {profile, gp_joiner_new(&profile->ledger), .most_nodes = replayed_nodes,
-                        .orders.next_until_ns = INT64_MIN};
+    struct pass pass = {profile, gp_joiner_new(&profile->ledger, profile->run),
+                        .most_nodes = replayed_nodes, .orders.next_until_ns = INT64_MIN};
     gp_run_begin_progress(profile->run, "analysing");
     while (pass.orders.next_until_ns != INT64_MAX)
         take_window(&pass, pass.orders.next_until_ns);

@@ -91,6 +91,11 @@ static void add_gap(const struct gp_reducer *reducer, struct gp_worker *worker, 
 }
 
 /* The profiler starts and stops at times of its own, which are no part of a rank's span. */
+static bool notes_cycles(const struct gp_reducer *reducer)
+{
+    return reducer->source->imported && reducer->cover->whole;
+}
+
 static void add_to_cycle(struct gp_worker *worker, const struct gp_event *event)
 {
     const struct gp_interval *cycle = gp_intervals_find(worker->covered, event->start_ns);
@@ -104,13 +109,12 @@ static void add_to_cycle(struct gp_worker *worker, const struct gp_event *event)
         GP_PUSH(worker->cycles) = work;
 }
 
-static void count(struct gp_shape_totals *totals, const struct gp_event *event)
+static inline void count(struct gp_shape_totals *totals, int64_t duration_ns, int64_t bytes)
 {
-    int64_t duration_ns = event->end_ns - event->start_ns;
     totals->shortest_ns = totals->count++ ? GP_MIN(totals->shortest_ns, duration_ns) : duration_ns;
     totals->longest_ns = GP_MAX(totals->longest_ns, duration_ns);
     totals->time_ns += duration_ns;
-    totals->bytes += event->bytes;
+    totals->bytes += bytes;
     if (totals->durations)
         gp_durations_add(totals->durations, &totals->tally, duration_ns);
 }
@@ -131,7 +135,7 @@ static void add_work(struct gp_reducer *reducer, struct gp_worker *worker,
     const struct gp_interval *covered = gp_intervals_find(worker->covered, event->start_ns);
     add_gap(reducer, worker, event->start_ns, covered, totals);
     gp_sweep_add(&worker->sweep, layers[event->activity], event->start_ns, event->end_ns);
-    if (reducer->source->imported && reducer->cover->whole)
+    if (notes_cycles(reducer))
         add_to_cycle(worker, event);
     if (event->activity != GP_MEMORY)
         gp_company_add(&worker->company, event, covered ? totals : NULL);
@@ -142,7 +146,52 @@ static void add_work(struct gp_reducer *reducer, struct gp_worker *worker,
         add_compute(worker, event->start_ns, event->end_ns);
     }
     if (covered)
-        count(totals, event);
+        count(totals, event->end_ns - event->start_ns, event->bytes);
+}
+
+_Static_assert(GP_STREAK_GAP_NS <= GP_STALL_NS, "a streak has no stall in it");
+
+/* What add_work() does for each of its kernels. `shapes` is NULL if they are not covered. */
+static void add_streak(struct gp_worker *worker, struct gp_streak streak,
+                       struct gp_shape_totals *shapes)
+{
+    int64_t busy_until_ns = worker->sweep.last_ns, gaps_ns = 0, computed_ns = 0;
+    uint64_t signature = 0;
+    GP_EACH (work, streak) {
+        int64_t duration_ns = work->end_ns - work->start_ns;
+        gaps_ns += GP_MAX(0, work->start_ns - busy_until_ns);
+        busy_until_ns = GP_MAX(busy_until_ns, work->end_ns);
+        computed_ns += duration_ns;
+        signature += worker->shapes[work->shape].key;
+        if (shapes)
+            count(&shapes[work->shape], duration_ns, work->bytes);
+    }
+    worker->gaps_ns += shapes ? gaps_ns : 0;
+    worker->computed_ns += computed_ns;
+    worker->computing_until_ns = streak.items[streak.count - 1].end_ns;
+    worker->history.signature += signature;
+    gp_sweep_add_compute(&worker->sweep, streak.items, streak.count);
+    gp_company_add_streak(&worker->company, streak, shapes);
+    for (const struct gp_work *work = streak.items;
+         !worker->track.ended && work < streak.items + streak.count; work++)
+        gp_track_work(&worker->track,
+                      &(struct gp_event){work->start_ns, work->end_ns, work->launch_ns,
+                                         .shape = &worker->source->shapes.items[work->shape],
+                                         .correlation = work->correlation});
+}
+
+/* Takes those that follow this kernel, up to the next edge of what is covered. Returns how many. */
+static size_t take_streak(struct gp_reducer *reducer, const struct gp_event *after,
+                          int64_t until_ns)
+{
+    struct gp_worker *worker = worker_of(reducer, after->shape->shape.device);
+    if (worker->computing_until_ns > after->end_ns || notes_cycles(reducer))
+        return 0;
+    bool covered = gp_intervals_clip(worker->covered, after->end_ns, &until_ns);
+    struct gp_streak streak = gp_cursor_next_streak(reducer->cursor, after, until_ns, SIZE_MAX);
+    if (streak.count)
+        add_streak(worker, streak, covered ? reducer->shapes : NULL);
+    return streak.count;
 }
 
 /* Without a GPU, the time outside MPI calls is compute. */
@@ -204,11 +253,14 @@ static void add_event(struct gp_reducer *reducer, const struct gp_event *event)
         .computed_ns =
             worker->computed_ns - GP_MAX(0, worker->computing_until_ns - event->start_ns),
         .history = worker->history,
+        .clock_error_ns = reducer->source->clock.error_ns,
+        .turns_ns = worker->track.turn_ns,
         .node = node,
+        .covered = gp_intervals_find(worker->covered, event->start_ns),
         .in_breakdown = event->shape || !worker->is_gpu,
         .is_request = !event->shape && event->call->role == GP_ROLE_REQUEST,
-        .first_operation = reducer->operations.count,
-        .operation_count = event->operation_count,
+        .first_operation = (uint32_t)reducer->operations.count,
+        .operation_count = (uint32_t)event->operation_count,
     };
     for (size_t i = 0; i < event->operation_count; i++)
         GP_PUSH(reducer->operations) = event->operations[i];
@@ -231,8 +283,12 @@ void gp_reducer_read(struct gp_reducer *reducer, int64_t until_ns)
 {
     size_t events = 0;
     reducer->arrivals.count = reducer->operations.count = 0;
-    for (struct gp_event event; gp_cursor_next_before(reducer->cursor, until_ns, &event); events++)
+    for (struct gp_event event; gp_cursor_next_before(reducer->cursor, until_ns, &event);
+         events++) {
         add_event(reducer, &event);
+        if (event.activity == GP_COMPUTE)
+            events += take_streak(reducer, &event, until_ns);
+    }
     reducer->window.events = events;
     reducer->window.next_ns = gp_cursor_peek(reducer->cursor);
     if (reducer->window.next_ns != INT64_MAX)

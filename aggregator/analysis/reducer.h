@@ -13,11 +13,13 @@ struct gp_arrival {
     int64_t start_ns, end_ns;
     int64_t computed_ns; /* by its worker before it */
     struct gp_history history;
-    int32_t node;                            /* of its worker's track */
-    bool in_breakdown;                       /* an MPI call beside GPU work is not */
-    bool is_request;                         /* it may have ended before it was seen to */
-    size_t first_operation, operation_count; /* in its reducer's operations */
-    size_t attendance;                       /* among its worker's, once its meeting is settled */
+    int64_t clock_error_ns, turns_ns; /* the second: a round of them on its GPU, if shared */
+    int32_t node;                     /* of its worker's track */
+    bool in_breakdown;                /* an MPI call beside GPU work is not */
+    bool is_request;                  /* it may have ended before it was seen to */
+    bool covered;
+    uint32_t first_operation, operation_count; /* in its reducer's operations */
+    uint32_t attendance;                       /* among its worker's, once its meeting is settled */
 };
 
 struct gp_reducer {

@@ -4,6 +4,20 @@
 
 #include "aggregator/analysis/scene/lane.h"
 
+void gp_sweep_add_compute(struct gp_sweep *sweep, const struct gp_work *kernels, size_t count)
+{
+    gp_intervals *all = &sweep->layers[0].intervals;
+    gp_sweep_add(sweep, GP_LAYER_COMPUTE, kernels->start_ns, kernels->end_ns);
+    GP_RESERVE(*all, all->count + count);
+    struct gp_interval *next = all->items + all->count;
+    for (const struct gp_work *kernel = kernels + 1; kernel < kernels + count; kernel++) {
+        *next = (struct gp_interval){kernel->start_ns, kernel->end_ns};
+        next += kernel->end_ns > kernel->start_ns;
+    }
+    all->count = (size_t)(next - all->items);
+    sweep->last_ns = GP_MAX(sweep->last_ns, kernels[count - 1].end_ns);
+}
+
 /* Leaves the intervals in order and apart. Those passed go once they are half, so that many short
  * advances cost no more than one long one. */
 static void tidy(struct gp_sweep_layer *layer)
@@ -40,6 +54,15 @@ static void sweep_compute(struct gp_sweep *sweep, struct gp_layer_times *times, 
                           int64_t now_ns, int64_t until_ns)
 {
     struct gp_sweep_layer *layer = &sweep->layers[0];
+    if (!sweep->lane) { /* then the sums will do */
+        struct gp_sweep_gauge gauge = {layer, layer->passed, 0};
+        int64_t before_ns = gp_sweep_measure(&gauge, now_ns);
+        int64_t computing_ns = gp_sweep_measure(&gauge, until_ns) - before_ns;
+        times->ns[others | GP_LAYER_COMPUTE] += computing_ns;
+        times->ns[others] += others ? until_ns - now_ns - computing_ns : 0;
+        layer->passed = gauge.next;
+        return;
+    }
     for (const struct gp_interval *head; (head = head_of(layer)) && head->start_ns < until_ns;) {
         int64_t start_ns = GP_MAX(now_ns, head->start_ns);
         spend(sweep, times, others, now_ns, start_ns);
@@ -91,13 +114,12 @@ struct gp_sweep_gauge gp_sweep_gauge(const struct gp_sweep *sweep, enum gp_layer
 int64_t gp_sweep_measure(struct gp_sweep_gauge *gauge, int64_t until_ns)
 {
     const gp_intervals *all = &gauge->layer->intervals;
-    for (; gauge->next < all->count; gauge->next++) {
-        const struct gp_interval *one = &all->items[gauge->next];
-        if (one->end_ns > until_ns)
-            return gauge->total_ns + GP_MAX(0, until_ns - one->start_ns);
-        gauge->total_ns += one->end_ns - one->start_ns;
-    }
-    return gauge->total_ns;
+    size_t next = gauge->next;
+    int64_t total_ns = gauge->total_ns;
+    for (; next < all->count && all->items[next].end_ns <= until_ns; next++)
+        total_ns += all->items[next].end_ns - all->items[next].start_ns;
+    *gauge = (struct gp_sweep_gauge){gauge->layer, next, total_ns};
+    return total_ns + (next < all->count ? GP_MAX(0, until_ns - all->items[next].start_ns) : 0);
 }
 
 void gp_sweep_free(struct gp_sweep *sweep)

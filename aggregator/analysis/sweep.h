@@ -4,6 +4,7 @@
 #define GP_ANALYSIS_SWEEP_H
 
 #include "proto/intervals.h"
+#include "proto/record.h"
 
 enum gp_layer {
     GP_LAYER_COMPUTE = 1,
@@ -51,6 +52,9 @@ static inline void gp_sweep_add(struct gp_sweep *sweep, enum gp_layer which, int
     layer->disordered |= last && start_ns < last->start_ns;
     GP_PUSH(layer->intervals) = (struct gp_interval){start_ns, end_ns};
 }
+
+/* Kernels in order, none of which starts before the end of any compute so far. */
+void gp_sweep_add_compute(struct gp_sweep *sweep, const struct gp_work *kernels, size_t count);
 
 /* Gives the times since the sweep last advanced. */
 struct gp_layer_times gp_sweep_advance(struct gp_sweep *sweep, int64_t until_ns);

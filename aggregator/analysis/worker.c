@@ -24,18 +24,6 @@ static struct gp_breakdown break_down(const struct gp_layer_times *times, int64_
     return b;
 }
 
-/* The interval that holds `now_ns`, or NULL. Brings *until_ns forward to the set's next edge. */
-static const struct gp_interval *clip(const gp_intervals *set, int64_t now_ns, int64_t *until_ns)
-{
-    size_t next = gp_intervals_seek(set, now_ns);
-    if (next == set->count)
-        return NULL;
-    const struct gp_interval *found = &set->items[next];
-    bool inside = found->start_ns <= now_ns;
-    *until_ns = GP_MIN(*until_ns, inside ? found->end_ns : found->start_ns);
-    return inside ? found : NULL;
-}
-
 static void add_to_step(struct gp_step_totals *totals, const struct gp_layer_times *times)
 {
     struct gp_breakdown b = break_down(times, 0);
@@ -45,11 +33,23 @@ static void add_to_step(struct gp_step_totals *totals, const struct gp_layer_tim
     totals->exposed_memory_ns += b.exposed_memory_ns;
 }
 
+static void count_meeting(struct gp_worker *worker, const struct gp_attendance *attendance)
+{
+    int64_t waited_until_ns = gp_attendance_waited_until(attendance);
+    worker->meetings++;
+    worker->wait_ns += waited_until_ns - attendance->start_ns;
+    worker->transfer_ns += attendance->end_ns - waited_until_ns;
+    worker->times_last += attendance->kept_waiting;
+    worker->caused_wait_ns += attendance->caused_ns;
+}
+
 void gp_worker_attend(struct gp_worker *worker)
 {
     struct gp_sweep_gauge compute = gp_sweep_gauge(&worker->sweep, GP_LAYER_COMPUTE);
     GP_EACH (one, worker->attendances) {
         one->computed_ns = worker->swept_compute_ns + gp_sweep_measure(&compute, one->all_here_ns);
+        if (one->covered && one->counts)
+            count_meeting(worker, one);
         if (one->in_breakdown)
             gp_sweep_add(&worker->sweep, GP_LAYER_TRANSFER, gp_attendance_waited_until(one),
                          one->end_ns);
@@ -67,8 +67,9 @@ void gp_worker_advance(struct gp_worker *worker, int64_t until_ns)
 {
     for (int64_t next_ns; worker->swept_ns < until_ns; worker->swept_ns = next_ns) {
         next_ns = until_ns;
-        bool covered = clip(worker->covered, worker->swept_ns, &next_ns);
-        const struct gp_interval *step = clip(&worker->steps, worker->swept_ns, &next_ns);
+        bool covered = gp_intervals_clip(worker->covered, worker->swept_ns, &next_ns);
+        const struct gp_interval *step =
+            gp_intervals_clip(&worker->steps, worker->swept_ns, &next_ns);
         struct gp_layer_times times = gp_sweep_advance(&worker->sweep, next_ns);
         worker->swept_compute_ns += gp_layer_times_sum(&times, GP_LAYER_COMPUTE, 0);
         if (covered)

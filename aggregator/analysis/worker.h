@@ -42,7 +42,7 @@ struct gp_lateness {
     int64_t delayed_ns;  /* by all its waits so far */
     struct gp_map partings;
     struct gp_parting *latest_parting;
-    const struct gp_interval *step;
+    struct gp_interval step;
     int64_t in_step_ns;
 };
 

@@ -31,20 +31,27 @@ static enum gp_beat_class class_of(const struct gp_known_shape *known)
     return is_update(known->name) ? GP_BEAT_UPDATE : GP_BEAT_KERNEL;
 }
 
-static void describe_work(struct gp_beats *beats, const struct gp_known_shape *known,
-                          struct gp_beat *beat)
+static inline struct gp_beat_shape shape_of(struct gp_beats *beats, size_t id)
 {
     if (!beats->shapes)
         beats->shapes = gp_alloc(beats->source->shapes.count, sizeof *beats->shapes);
-    struct gp_beat_shape *own = &beats->shapes[known - beats->source->shapes.items];
-    if (!own->known) {
+    if (!beats->shapes[id].known) {
+        const struct gp_known_shape *known = &beats->source->shapes.items[id];
         const struct gp_shape *shape = &known->shape;
         uint64_t what =
             (uint64_t)shape->name << 32 | shape->device << 8 | shape->link << 4 | shape->kind;
-        *own = (struct gp_beat_shape){(uint32_t)gp_hash_add(0, what), class_of(known), true};
+        beats->shapes[id] =
+            (struct gp_beat_shape){(uint32_t)gp_hash_add(0, what), class_of(known), true};
     }
-    beat->kinds[GP_BEAT_SIZED] = beat->kinds[GP_BEAT_UNSIZED] = own->kind;
-    beat->class = own->class;
+    return beats->shapes[id];
+}
+
+static void describe_work(struct gp_beats *beats, const struct gp_known_shape *known,
+                          struct gp_beat *beat)
+{
+    struct gp_beat_shape own = shape_of(beats, (size_t)(known - beats->source->shapes.items));
+    beat->kinds[GP_BEAT_SIZED] = beat->kinds[GP_BEAT_UNSIZED] = own.kind;
+    beat->class = own.class;
     beat->weight = (float)(beat->end_ns - beat->start_ns);
 }
 
@@ -159,6 +166,35 @@ void gp_beats_add(struct gp_beats *beats, const struct gp_event *event)
     }
     follow_run(beats, beat);
     beats->all.count++;
+}
+
+/* A kernel that is unlike the two before it ends no run, and is in none. */
+int64_t gp_beats_add_streak(struct gp_beats *beats, struct gp_cursor *cursor,
+                            const struct gp_event *after, size_t most)
+{
+    struct gp_beat_run *run = &beats->runs[false];
+    if (!beats->stretch || !run->last || run->last != beats->all.count)
+        return after->end_ns;
+    struct gp_streak streak =
+        gp_cursor_next_streak(cursor, after, beats->stretch->end_ns, most - beats->all.count);
+    GP_RESERVE(beats->all, beats->all.count + streak.count);
+    GP_EACH (work, streak) {
+        struct gp_beat_shape own = shape_of(beats, (size_t)work->shape);
+        struct gp_beat *beat = &beats->all.items[beats->all.count];
+        if (own.class == GP_BEAT_TUNING || run->repeats[0] || own.kind == beat[-1].kinds[0]) {
+            gp_beats_add(beats,
+                         &(struct gp_event){work->start_ns, work->end_ns,
+                                            .shape = &beats->source->shapes.items[work->shape]});
+            continue;
+        }
+        *beat = (struct gp_beat){work->start_ns,
+                                 work->end_ns,
+                                 {own.kind, own.kind},
+                                 (float)(work->end_ns - work->start_ns),
+                                 .class = own.class};
+        run->last = ++beats->all.count;
+    }
+    return streak.count ? streak.items[streak.count - 1].end_ns : after->end_ns;
 }
 
 void gp_beats_drop_first(struct gp_beats *beats, size_t count)

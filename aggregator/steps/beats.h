@@ -25,8 +25,8 @@ struct gp_beat {
     uint32_t kinds[GP_BEAT_SENSES];
     float weight;                  /* bytes of communication; else nanoseconds */
     uint8_t class;                 /* enum gp_beat_class */
-    bool prompt;                   /* an MPI call with no compute before it */
-    bool after_gap;                /* the first in a stretch of traced time */
+    bool prompt : 1;               /* an MPI call with no compute before it */
+    bool after_gap : 1;            /* the first in a stretch of traced time */
     bool ends_run[GP_BEAT_SENSES]; /* the last of several of its kind in a row, or in a volley */
 };
 
@@ -52,6 +52,10 @@ struct gp_beats {
 
 /* Adds a beat if the event makes one. */
 void gp_beats_add(struct gp_beats *beats, const struct gp_event *event);
+/* Adds the streak that follows the event just added, up to so many beats in all. Returns its end,
+ * or the event's. */
+int64_t gp_beats_add_streak(struct gp_beats *beats, struct gp_cursor *cursor,
+                            const struct gp_event *after, size_t most);
 void gp_beats_drop_first(struct gp_beats *beats, size_t count);
 void gp_beats_free(struct gp_beats *beats);
 

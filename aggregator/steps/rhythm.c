@@ -153,13 +153,6 @@ static void adopt(struct finder *finder, struct gp_period period, struct gp_beat
     free(ends.items);
 }
 
-static bool fits(const struct gp_period *period, struct gp_beat_span span)
-{
-    gp_numbers ends = gp_period_cut(period, span);
-    free(ends.items);
-    return period->basis && 2 * ends.count * (size_t)period->beats >= span.count;
-}
-
 static bool is_slow_enough(const struct gp_period *period, struct gp_beat_span span)
 {
     gp_numbers ends = gp_period_cut(period, span);
@@ -173,14 +166,16 @@ static void take_chunk(struct finder *finder, size_t limit)
 {
     struct gp_beat_span span = {finder->beats.all.items, finder->beats.all.count,
                                 lacks_start(&finder->beats) || lacks_end(&finder->beats)};
-    if (!fits(&finder->period, span)) {
+    gp_numbers ends = gp_period_cut(&finder->period, span);
+    if (!finder->period.basis || 2 * ends.count * (size_t)finder->period.beats < span.count) {
         struct gp_period period = gp_period_of_updates(span);
         if (!period.basis && finder->basis != GP_STEPS_OPTIMIZER)
             period = gp_period_of_pattern(span);
         if (is_slow_enough(&period, span))
             adopt(finder, period, span);
+        free(ends.items);
+        ends = gp_period_cut(&finder->period, span);
     }
-    gp_numbers ends = gp_period_cut(&finder->period, span);
     cut(finder, &finder->period, span, &ends, limit, 0);
     free(ends.items);
     finder->all_beats += (int64_t)limit;
@@ -194,8 +189,9 @@ static void read_beats(struct finder *finder)
         bool begins = event.call && event.call->role == GP_ROLE_BEGIN;
         if (finder->life.start_ns == INT64_MAX)
             finder->life.start_ns = begins ? event.end_ns : event.start_ns;
-        finder->life.end_ns = GP_MAX(finder->life.end_ns, event.end_ns);
         gp_beats_add(&finder->beats, &event);
+        int64_t end_ns = gp_beats_add_streak(&finder->beats, cursor, &event, CHUNK_BEATS);
+        finder->life.end_ns = GP_MAX(finder->life.end_ns, end_ns);
         if (finder->beats.all.count == CHUNK_BEATS) {
             take_chunk(finder, CHUNK_BEATS - LOOKAHEAD_BEATS);
             gp_beats_drop_first(&finder->beats, CHUNK_BEATS - LOOKAHEAD_BEATS);

@@ -65,6 +65,8 @@ struct gp_period gp_period_of_updates(struct gp_beat_span span)
 /* Whether the kernel is launched equally often between each launch of the other and the next. */
 static bool keeps_time(const gp_numbers *kernel, const gp_numbers *other)
 {
+    if (kernel->count % other->count)
+        return false;
     size_t each = kernel->count / other->count, passed = 0, before = 0;
     for (size_t i = 0; i < other->count; i++) {
         while (passed < kernel->count && kernel->items[passed] < other->items[i])
@@ -73,16 +75,17 @@ static bool keeps_time(const gp_numbers *kernel, const gp_numbers *other)
             return false;
         before = passed;
     }
-    return kernel->count % other->count == 0;
+    return true;
 }
 
 /* Layers repeat too, but the forward pass's kernels keep no time with the backward pass's. */
 static bool marks_passes(const struct gp_map *kernels, const gp_numbers *candidate)
 {
-    size_t in_time = 0;
-    for (const gp_numbers *kernel = gp_map_first(kernels); kernel; kernel = gp_map_next(kernel))
-        in_time += kernel->count >= candidate->count && keeps_time(kernel, candidate);
-    return in_time > 1 && 3 * in_time >= 2 * gp_map_count(kernels);
+    size_t all = gp_map_count(kernels), others = 0;
+    for (const gp_numbers *kernel = gp_map_first(kernels); kernel && 3 * others <= all;
+         kernel = gp_map_next(kernel))
+        others += !keeps_time(kernel, candidate);
+    return all - others > 1 && 3 * others <= all;
 }
 
 int64_t gp_period_count_passes(struct gp_beat_span step)

@@ -221,10 +221,11 @@ int64_t gp_cursor_peek(struct gp_cursor *cursor)
 static inline void claim(struct gp_cursor *cursor, int64_t correlation)
 {
     size_t first = cursor->operations.count;
-    if (!gp_enqueued_has(&cursor->enqueued, correlation))
+    if (!gp_enqueued_may_have(&cursor->enqueued, correlation))
         return;
     gp_enqueued_take(&cursor->enqueued, correlation, &cursor->operations);
-    gp_witness_note(&cursor->joined, cursor->operations.items[first].start_ns);
+    if (cursor->operations.count > first)
+        gp_witness_note(&cursor->joined, cursor->operations.items[first].start_ns);
 }
 
 /* Field by field: copying a struct that has just been written stalls the processor. */
@@ -288,6 +289,28 @@ bool gp_cursor_next_before(struct gp_cursor *cursor, int64_t until_ns, struct gp
     event->operation_count = cursor->operations.count;
     advance(cursor, batch);
     return true;
+}
+
+struct gp_streak gp_cursor_next_streak(struct gp_cursor *cursor, const struct gp_event *after,
+                                       int64_t until_ns, size_t most)
+{
+    struct batch *batch = cursor->front;
+    if (!batch || batch->kind != GP_FRAME_WORK || after->activity != GP_COMPUTE)
+        return (struct gp_streak){0};
+    const struct gp_known_shape *shapes = cursor->source->shapes.items;
+    const struct gp_enqueued enqueued = cursor->enqueued;
+    const struct gp_work *first = head_of(batch), *work = first;
+    const struct gp_work *past = first + GP_MIN(batch->count - batch->next - 1, most);
+    const uint32_t device = after->shape->shape.device;
+    until_ns = GP_MIN(until_ns, cursor->rival_ns);
+    for (int64_t free_ns = after->end_ns; work < past; free_ns = work++->end_ns)
+        if ((uint64_t)(work->start_ns - free_ns) >= GP_STREAK_GAP_NS || work->end_ns >= until_ns ||
+            work[1].start_ns < work->end_ns || shapes[work->shape].activity != GP_COMPUTE ||
+            shapes[work->shape].shape.device != device ||
+            gp_enqueued_may_have(&enqueued, work->correlation))
+            break;
+    batch->next += (size_t)(work - first);
+    return (struct gp_streak){first, (size_t)(work - first)};
 }
 
 static bool take_as_it_is(struct gp_cursor *cursor, void *record)

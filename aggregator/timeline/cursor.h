@@ -4,6 +4,7 @@
 #define GP_TIMELINE_CURSOR_H
 
 #include "aggregator/timeline/admit.h"
+#include "proto/clock.h"
 
 /* Its pointers last until the next call on the cursor. */
 struct gp_event {
@@ -49,6 +50,21 @@ static inline bool gp_cursor_next(struct gp_cursor *cursor, struct gp_event *eve
 {
     return gp_cursor_next_before(cursor, INT64_MAX, event);
 }
+
+/* Most events are compute kernels that simply follow each other, and readers take those in bulk. In
+ * a streak, each starts less than GP_STREAK_GAP_NS after the end of the one before, on the same
+ * GPU, and ends before any other event starts. */
+#define GP_STREAK_GAP_NS (500 * GP_US)
+struct gp_streak {
+    const struct gp_work *items;
+    size_t count;
+};
+
+/* Takes up to `most` such kernels that follow the event just given, and end before `until_ns`. They
+ * last until the next call. */
+struct gp_streak gp_cursor_next_streak(struct gp_cursor *cursor, const struct gp_event *after,
+                                       int64_t until_ns, size_t most);
+
 bool gp_cursor_next_range(struct gp_cursor *cursor, struct gp_range *range);
 bool gp_cursor_next_memory(struct gp_cursor *cursor, struct gp_memory *memory);
 

@@ -7,9 +7,11 @@ enum {
 /* A bucket lists its latest first. */
 static void link_in(struct gp_enqueued *all, uint32_t at)
 {
-    uint32_t *bucket = gp_enqueued_bucket(all, all->links.items[at - 1].correlation);
-    all->links.items[at - 1].next = *bucket;
-    *bucket = at;
+    struct gp_enqueued_link *link = &all->links.items[at - 1];
+    size_t bucket = gp_enqueued_bucket(all, link->correlation);
+    link->next = all->buckets[bucket];
+    all->buckets[bucket] = at;
+    all->marks[bucket] |= 1 << (link->correlation & 7);
 }
 
 static void grow(struct gp_enqueued *all)
@@ -19,6 +21,8 @@ static void grow(struct gp_enqueued *all)
     GP_ARRAY(uint32_t) chain = {0};
     all->bucket_count = GP_MAX(2 * old_count, 16);
     all->buckets = gp_alloc(all->bucket_count, sizeof *all->buckets);
+    free(all->marks);
+    all->marks = gp_alloc(all->bucket_count, sizeof *all->marks);
     for (size_t i = 0; i < old_count; i++) {
         for (uint32_t at = old[i]; at; at = all->links.items[at - 1].next)
             GP_PUSH(chain) = at;
@@ -48,10 +52,12 @@ void gp_enqueued_add(struct gp_enqueued *all, const struct gp_call *call)
 
 void gp_enqueued_take(struct gp_enqueued *all, int64_t correlation, gp_calls *out)
 {
-    size_t first = out->count;
-    for (uint32_t *from = gp_enqueued_bucket(all, correlation), at; (at = *from);) {
+    size_t first = out->count, bucket = gp_enqueued_bucket(all, correlation);
+    all->marks[bucket] = 0;
+    for (uint32_t *from = &all->buckets[bucket], at; (at = *from);) {
         struct gp_enqueued_link *link = &all->links.items[at - 1];
         if (link->correlation != correlation) {
+            all->marks[bucket] |= 1 << (link->correlation & 7);
             from = &link->next;
             continue;
         }
@@ -73,4 +79,5 @@ void gp_enqueued_free(struct gp_enqueued *all)
     free(all->calls.items);
     free(all->links.items);
     free(all->buckets);
+    free(all->marks);
 }

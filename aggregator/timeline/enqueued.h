@@ -18,29 +18,28 @@ struct gp_enqueued {
     gp_calls calls;
     GP_ARRAY(struct gp_enqueued_link) links; /* of each of those */
     uint32_t *buckets, first_free;
+    uint8_t *marks; /* for each bucket, a bit for each remainder of its correlations by 8 */
     size_t bucket_count, count;
 };
 
 /* Its correlation is not 0. */
 void gp_enqueued_add(struct gp_enqueued *all, const struct gp_call *call);
 
-/* Moves those with this correlation to the end of `out`, in the order in which they were added. */
+/* If it may have any: moves those with this correlation to the end of `out`, in the order in which
+ * they were added. */
 void gp_enqueued_take(struct gp_enqueued *all, int64_t correlation, gp_calls *out);
 void gp_enqueued_free(struct gp_enqueued *all);
 
-static inline uint32_t *gp_enqueued_bucket(const struct gp_enqueued *all, int64_t correlation)
+static inline size_t gp_enqueued_bucket(const struct gp_enqueued *all, int64_t correlation)
 {
-    uint64_t scatter = ((uint64_t)correlation >> 8) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-    return &all->buckets[(((uint64_t)correlation >> 2) + scatter) & (all->bucket_count - 1)];
+    uint64_t scatter = ((uint64_t)correlation >> 9) * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+    return (((uint64_t)correlation >> 3) + scatter) & (all->bucket_count - 1);
 }
 
-static inline bool gp_enqueued_has(const struct gp_enqueued *all, int64_t correlation)
+/* Seldom true if it has none. */
+static inline bool gp_enqueued_may_have(const struct gp_enqueued *all, int64_t correlation)
 {
-    for (uint32_t at = all->count ? *gp_enqueued_bucket(all, correlation) : 0; at;
-         at = all->links.items[at - 1].next)
-        if (all->links.items[at - 1].correlation == correlation)
-            return true;
-    return false;
+    return all->count && all->marks[gp_enqueued_bucket(all, correlation)] >> (correlation & 7) & 1;
 }
 
 #endif

@@ -140,7 +140,10 @@ void gp_members_settle(struct gp_run *run)
     run->hosts = gp_run_count_hosts(all, run->sources.count);
     free(all);
 
-    for (struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c))
+    size_t count = 0;
+    for (struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c)) {
+        c->index = count++;
         if (!c->nodes)
             c->nodes = (uint32_t)gp_run_count_hosts(c->members, c->size);
+    }
 }

@@ -14,6 +14,7 @@ struct gp_communicator {
     const char *name;                 /* the program's own, or NULL */
     const struct gp_source **members; /* by rank in it; NULL for one that the run lacks */
     uint32_t present;
+    size_t index;   /* among the run's */
     bool ambiguous; /* its members contradict each other, so nothing in it can be matched */
     bool unsized;   /* `size` is only the least that it can be; it is then ambiguous too */
 };

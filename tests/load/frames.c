@@ -16,6 +16,9 @@
 enum {
     TICKS_FOR_A_STATUS = 4,
     NCCL_KERNEL = 1 + PASSES * KERNELS_IN_A_LAYER, /* the id of its name and of its shape */
+    TYPE,
+    ALGORITHM,
+    PROTOCOL,
 };
 
 struct line_key {
@@ -51,12 +54,17 @@ static struct slot *add_slot(struct maker *maker, int64_t due_ns)
     return slot;
 }
 
-static void define_kernel(gp_bytes *packed, uint32_t id, const char *text)
+static void define_name(gp_bytes *packed, uint32_t id, const char *text)
 {
     Gp__Name name = GP__NAME__INIT;
     name.id = id;
     name.text = gp_wire_text(text);
     GP_DEFINE(packed, names, &name);
+}
+
+static void define_kernel(gp_bytes *packed, uint32_t id, const char *text)
+{
+    define_name(packed, id, text);
     struct gp_shape shape = {GP_WORK_KERNEL, id, .stream = 7, .grid = {id, 1, 1},
                              .block = {256, 1, 1}};
     gp_define_shape(packed, id, &shape, 0);
@@ -72,6 +80,9 @@ static void define_kernels(gp_bytes *packed)
         free(text);
     }
     define_kernel(packed, NCCL_KERNEL, "ncclDevKernel_Generic");
+    define_name(packed, TYPE, "bfloat16");
+    define_name(packed, ALGORITHM, "Ring");
+    define_name(packed, PROTOCOL, "Simple");
 }
 
 static void define_groups(gp_bytes *packed, const struct job *job, int64_t rank)
@@ -174,7 +185,10 @@ static void add_operation(struct maker *maker, struct turn turn, bool receives)
                                              message ? 0 : line->entered,
                                              line->entered,
                                              block->bytes,
-                                             .peer = key.peer,
+                                             TYPE,
+                                             message ? 0 : ALGORITHM,
+                                             message ? 0 : PROTOCOL,
+                                             key.peer,
                                              .correlation = maker->launches + 1};
     *line = (struct line){line->entered + 1, block->bytes, start_ns, maker->now_ns == NEVER};
     if (!line->waiting)
