@@ -173,7 +173,7 @@ struct reader {
 };
 
 enum {
-    MAX_FIELDS = 32
+    MAX_FIELDS = GP_COUNT(call_columns)
 };
 
 static inline bool take_varint(struct reader *in, uint64_t *value)
@@ -219,73 +219,78 @@ static bool take_field(struct reader *in, uint64_t *tag, struct reader *value)
     return true;
 }
 
-/* Adds values to a column that has *count of them. */
-static bool take_values(struct reader in, uint64_t *column, size_t stride, size_t *count,
-                        size_t most)
+/* A column's field number is 1 more than its place in the record, and it is one packed field. */
+static bool find_columns(const gp_bytes *packed, size_t fields, struct reader *columns)
 {
-    uint64_t *out = column + *count * stride, *const past = column + most * stride, zigzag;
-    for (; in.next < in.end; out += stride) {
-        const uint8_t *at = in.next;
-        if (out == past)
+    for (struct reader in = {packed->items, packed->items + packed->count}, value;
+         in.next < in.end;) {
+        uint64_t tag;
+        if (!take_field(&in, &tag, &value))
             return false;
-        if (at[0] < 0x80) {
-            zigzag = *in.next++;
-        } else if (in.end - at > 2 && (at[1] & at[2]) < 0x80) {
-            uint64_t third = at[1] >> 7; /* with no branch: a time may well be of either length */
-            zigzag = (at[0] & 0x7fU) | (at[1] & 0x7fU) << 7 | (at[2] & -third) << 14;
-            in.next += 2 + third;
-        } else if (!take_varint(&in, &zigzag)) {
+        size_t c = (tag >> 3) - 1;
+        if (c >= fields || value.next == value.end)
+            continue;
+        if ((tag & 7) != PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED || columns[c].next)
             return false;
-        }
-        *out = zigzag >> 1 ^ -(zigzag & 1);
+        columns[c] = value;
     }
-    *count = (size_t)(out - column) / stride;
     return true;
 }
 
-static void add_bases(const struct layout *layout, const size_t *counts, uint64_t *records,
-                      size_t count)
+/* It may read past the column's end, which the caller finds out. The message's zero stops it. */
+static inline uint64_t take_value(const uint8_t **next)
 {
-    const size_t stride = layout->fields;
-    uint64_t *const past = records + count * stride, sum = 0;
-    for (uint64_t *record = records; record < past; record += stride) {
-        record[START] = sum += record[START];
-        record[END] = sum += record[END];
+    const uint8_t *at = *next;
+    uint64_t zigzag = *at++;
+    if (zigzag >= 0x80) {
+        zigzag += ((uint64_t)*at - 1) << 7;
+        for (int shift = 14; *at++ >= 0x80 && shift < 64; shift += 7)
+            zigzag += ((uint64_t)*at - 1) << shift;
     }
-    for (size_t c = 0; c < stride; c++) {
-        sum = 0;
-        if (counts[c] && layout->columns[c].base == PREVIOUS)
-            for (uint64_t *record = records; record < past; record += stride)
-                record[c] = sum += record[c];
-    }
+    *next = at;
+    return zigzag >> 1 ^ -(zigzag & 1);
 }
 
-/* A column's field number is 1 more than its place in the record. */
+/* Inlined for a known layout, its inner loop unrolls into one for just those columns. */
+static inline __attribute__((always_inline)) bool take_records(const struct layout *layout,
+                                                               const struct reader *columns,
+                                                               uint64_t *record, size_t count)
+{
+    const uint8_t *next[MAX_FIELDS];
+    uint64_t latest[MAX_FIELDS] = {0};
+    bool whole = true;
+    for (size_t c = 0; c < layout->fields; c++)
+        next[c] = columns[c].next;
+    for (; count; count--, record += layout->fields) {
+#pragma GCC unroll 7
+        for (size_t c = 0; c < layout->fields; c++) {
+            uint64_t value = base_of(&layout->columns[c], latest, latest);
+            if (next[c] < columns[c].end)
+                value += take_value(&next[c]);
+            else if (next[c])
+                return false;
+            record[c] = latest[c] = value;
+        }
+    }
+    for (size_t c = 0; c < layout->fields; c++)
+        whole &= next[c] == columns[c].end;
+    return whole;
+}
+
 void *gp_batch_read(const struct gp_frame *frame)
 {
     bool known = frame->kind < GP_COUNT(layouts) && layouts[frame->kind].message;
     const gp_bytes *packed =
         known && frame->records <= GP_FRAME_MAX_RECORDS ? gp_frame_decompress(frame) : NULL;
-    if (!packed)
+    struct reader columns[MAX_FIELDS] = {0};
+    if (!packed || !find_columns(packed, layouts[frame->kind].fields, columns))
         return NULL;
-    const struct layout *layout = &layouts[frame->kind];
-    uint64_t *records = gp_alloc(frame->records * layout->fields, sizeof *records), tag;
-    size_t counts[MAX_FIELDS] = {0};
-    bool ok = true;
-    for (struct reader in = {packed->items, packed->items + packed->count}, value;
-         ok && in.next < in.end;) {
-        ok = take_field(&in, &tag, &value);
-        size_t c = (tag >> 3) - 1;
-        if (ok && c < layout->fields)
-            ok = !(tag & 1) && /* as the wire types of fixed size have */
-                 take_values(value, records + c, layout->fields, &counts[c], frame->records);
-    }
-    for (size_t c = 0; c < layout->fields; c++)
-        ok &= !counts[c] || counts[c] == frame->records;
-    if (!ok) {
-        free(records);
-        return NULL;
-    }
-    add_bases(layout, counts, records, frame->records);
-    return records;
+    uint64_t *records =
+        gp_grow(NULL, &(size_t){0}, frame->records, gp_batch_record_bytes(frame->kind));
+    if (frame->kind == GP_FRAME_WORK
+            ? take_records(&layouts[GP_FRAME_WORK], columns, records, frame->records)
+            : take_records(&layouts[frame->kind], columns, records, frame->records))
+        return records;
+    free(records);
+    return NULL;
 }

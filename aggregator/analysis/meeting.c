@@ -57,11 +57,30 @@ static bool is_acausal(const struct gp_meeting *meeting, const struct gp_arrival
     return false;
 }
 
+static struct gp_account *account_of(struct gp_ledger *ledger,
+                                     const struct gp_communicator *communicator)
+{
+    while (ledger->accounts.count <= communicator->index)
+        GP_PUSH(ledger->accounts) = (struct gp_account){0};
+    struct gp_account *account = &ledger->accounts.items[communicator->index];
+    if (!account->witness.traced)
+        account->witness = gp_witness_new(ledger->traced);
+    return account;
+}
+
+static struct gp_meeting_totals *totals_of(struct gp_ledger *ledger,
+                                           const struct gp_meeting_kind *kind)
+{
+    struct gp_meeting_totals **latest = &account_of(ledger, kind->communicator)->latest;
+    if (!*latest || memcmp(&(*latest)->kind, kind, sizeof *kind) != 0)
+        *latest = gp_map_get(&ledger->totals, kind, sizeof *kind, sizeof **latest);
+    return *latest;
+}
+
 static void enter(struct gp_ledger *ledger, const struct gp_meeting *meeting,
                   const struct gp_arrival *last, int64_t waits_ns)
 {
-    struct gp_meeting_totals *totals =
-        gp_map_get(&ledger->totals, &meeting->kind, sizeof meeting->kind, sizeof *totals);
+    struct gp_meeting_totals *totals = totals_of(ledger, &meeting->kind);
     GP_EACH_MEMBER (member, meeting)
         totals->has_requests |= member->is_request;
     ledger->acausal += is_acausal(meeting, last);
@@ -74,20 +93,10 @@ static void enter(struct gp_ledger *ledger, const struct gp_meeting *meeting,
     totals->wait_ns += waits_ns / GP_MAX(meeting->kind.ranks, 1);
 }
 
-static struct gp_witness *witness_of(struct gp_ledger *ledger,
-                                     const struct gp_communicator *communicator)
-{
-    struct gp_witness *witness =
-        gp_map_get(&ledger->witnesses, &communicator, sizeof communicator, sizeof *witness);
-    if (!witness->traced)
-        *witness = gp_witness_new(ledger->traced);
-    return witness;
-}
-
 bool gp_ledger_is_loss(struct gp_ledger *ledger, const struct gp_communicator *communicator,
                        int64_t at_ns)
 {
-    return gp_witness_vouches(witness_of(ledger, communicator), at_ns);
+    return gp_witness_vouches(&account_of(ledger, communicator)->witness, at_ns);
 }
 
 /* Its number among those that are replayed, as it is if all its members' tracks have it. */
@@ -96,8 +105,7 @@ static int32_t link_tracks(struct gp_ledger *ledger, const struct gp_meeting *me
     GP_EACH_MEMBER (member, meeting)
         if (member->node == GP_NO_NODE)
             return GP_NO_NODE;
-    GP_PUSH(ledger->replayed) =
-        gp_map_borrow_key(gp_map_get(&ledger->kinds, &meeting->kind, sizeof meeting->kind, 0));
+    GP_PUSH(ledger->replayed) = meeting->kind;
     return (int32_t)ledger->replayed.count - 1;
 }
 
@@ -136,7 +144,7 @@ void gp_ledger_settle(struct gp_ledger *ledger, const struct gp_meeting *meeting
     GP_PUSH(ledger->open) =
         (struct gp_open_meeting){meeting->kind, first, first + (size_t)(last - meeting->members)};
     tell_members(ledger, meeting, last, waits_ns);
-    gp_witness_note(witness_of(ledger, meeting->kind.communicator), last->start_ns);
+    gp_witness_note(&account_of(ledger, meeting->kind.communicator)->witness, last->start_ns);
 }
 
 void gp_ledger_close_window(struct gp_ledger *ledger)
@@ -180,10 +188,9 @@ void gp_ledger_free(struct gp_ledger *ledger)
     for (struct gp_meeting_totals *t = gp_map_first(&ledger->totals); t; t = gp_map_next(t))
         free(t->transfers_ns.items);
     gp_map_clear(&ledger->totals);
-    for (struct gp_witness *w = gp_map_first(&ledger->witnesses); w; w = gp_map_next(w))
-        gp_witness_free(w);
-    gp_map_clear(&ledger->witnesses);
-    gp_map_clear(&ledger->kinds);
+    GP_EACH (account, ledger->accounts)
+        gp_witness_free(&account->witness);
+    free(ledger->accounts.items);
     free(ledger->replayed.items);
     free(ledger->cleared.items);
     free(ledger->first_contradiction);

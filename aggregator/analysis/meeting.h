@@ -50,16 +50,20 @@ struct gp_open_meeting {
     size_t first_member, last_to_arrive; /* in the ledger's members */
 };
 
+struct gp_account {
+    struct gp_witness witness;        /* when its meetings were whole */
+    struct gp_meeting_totals *latest; /* the next is likely to be of the same kind */
+};
+
 /* Set `traced` and `host_waits_count`; zero the rest. */
 struct gp_ledger {
     struct gp_map totals;  /* by kind */
     bool host_waits_count; /* MPI is all the communication there is, even beside GPU work */
     const gp_intervals *traced;
-    struct gp_map witnesses; /* by communicator: when its meetings were whole */
+    GP_ARRAY(struct gp_account) accounts; /* by communicator */
 
-    GP_ARRAY(const struct gp_meeting_kind *) replayed; /* the meetings that tracks refer to */
-    struct gp_map kinds;
-    gp_numbers arrivals_ns; /* scratch */
+    GP_ARRAY(struct gp_meeting_kind) replayed; /* the meetings that tracks refer to */
+    gp_numbers arrivals_ns;                    /* scratch */
     GP_ARRAY(struct gp_open_meeting) open;
     GP_ARRAY(struct gp_arrival) members;
 

@@ -211,7 +211,7 @@ static void classify(const struct gp_source *source, struct gp_known_shape *know
                           : GP_COMPUTE;
 }
 
-void gp_dictionary_finish(struct gp_source *source, const regex_t *communicates)
+void gp_dictionary_demangle(struct gp_source *source)
 {
     GP_EACH (name, source->names) {
         size_t limit_bytes = GP_MIN(MAX_TEXT_BYTES, room_left(source));
@@ -222,6 +222,21 @@ void gp_dictionary_finish(struct gp_source *source, const regex_t *communicates)
             free(plain);
         }
     }
+}
+
+void gp_dictionary_share(struct gp_source *source, struct gp_map *names)
+{
+    GP_EACH (name, source->names) {
+        char *own = *name;
+        if (own)
+            *name = (char *)gp_map_borrow_key(gp_map_get(names, own, strlen(own) + 1, 0));
+        free(own);
+    }
+    source->borrows_names = true;
+}
+
+void gp_dictionary_classify(struct gp_source *source, const regex_t *communicates)
+{
     GP_EACH (known, source->shapes)
         if (known->shape.kind)
             classify(source, known, communicates);
@@ -245,6 +260,8 @@ void gp_dictionary_free(struct gp_source *source)
     free(source->memberships.items);
     free(source->shapes.items);
     free(source->windows.items);
+    if (source->borrows_names)
+        source->names.count = 0;
     gp_strings_free(&source->names);
     gp_strings_free(&source->notices);
     gp_strings_free(&source->remarks);

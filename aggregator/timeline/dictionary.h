@@ -10,9 +10,11 @@
 /* Each definition comes twice, and the first one counts. */
 void gp_dictionary_add(struct gp_source *source, const Gp__Definitions *definitions);
 
-/* Demangles the names, and names and classifies the shapes. A kernel that matches `communicates`,
- * if that is not NULL, is communication. Call it once, after the last definition. */
-void gp_dictionary_finish(struct gp_source *source, const regex_t *communicates);
+/* In this order, once all are added. The second replaces its names by keys of the map, which must
+ * outlive it. `communicates` matches further kernels that are communication, or is NULL. */
+void gp_dictionary_demangle(struct gp_source *source);
+void gp_dictionary_share(struct gp_source *source, struct gp_map *names);
+void gp_dictionary_classify(struct gp_source *source, const regex_t *communicates);
 
 void gp_dictionary_free(struct gp_source *source);
 

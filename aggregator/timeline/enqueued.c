@@ -63,8 +63,11 @@ void gp_enqueued_take(struct gp_enqueued *all, int64_t correlation, gp_calls *ou
         }
         GP_PUSH(*out) = all->calls.items[at - 1];
         *from = link->next;
-        *link = (struct gp_enqueued_link){0, all->first_free};
-        all->first_free = at;
+        *link = (struct gp_enqueued_link){0};
+        *(all->first_free ? &all->links.items[all->last_free - 1].next : &all->first_free) = at;
+        all->last_free = at;
+        if (at + 1 < all->calls.count)
+            gp_prefetch(&all->calls.items[at], 2 * sizeof *all->calls.items);
         all->count--;
     }
     for (size_t last = out->count; first + 1 < last; first++) {

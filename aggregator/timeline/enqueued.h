@@ -17,7 +17,8 @@ struct gp_enqueued_link {
 struct gp_enqueued {
     gp_calls calls;
     GP_ARRAY(struct gp_enqueued_link) links; /* of each of those */
-    uint32_t *buckets, first_free;
+    uint32_t *buckets;
+    uint32_t first_free, last_free; /* places are reused in order, and so read in order */
     uint8_t *marks; /* for each bucket, a bit for each remainder of its correlations by 8 */
     size_t bucket_count, count;
 };

@@ -80,7 +80,12 @@ static bool name_kernels(struct gp_run *run, const char *pattern, struct gp_erro
     }
 #pragma omp parallel for schedule(dynamic)
     for (size_t i = 0; i < run->sources.count; i++)
-        gp_dictionary_finish(&run->sources.items[i], pattern ? &regex : NULL);
+        gp_dictionary_demangle(&run->sources.items[i]);
+    GP_EACH (source, run->sources)
+        gp_dictionary_share(source, &run->names);
+#pragma omp parallel for schedule(dynamic)
+    for (size_t i = 0; i < run->sources.count; i++)
+        gp_dictionary_classify(&run->sources.items[i], pattern ? &regex : NULL);
     if (pattern)
         regfree(&regex);
     return true;
@@ -158,6 +163,7 @@ void gp_run_free(struct gp_run *run)
     for (struct gp_communicator *c = gp_map_first(&run->communicators); c; c = gp_map_next(c))
         free(c->members);
     gp_map_clear(&run->communicators);
+    gp_map_clear(&run->names);
     gp_strings_free(&run->warnings);
     free(run->sources.items);
     free(run->traced.items);

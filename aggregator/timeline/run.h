@@ -32,6 +32,7 @@ struct gp_run {
     bool shows_progress;
     GP_ARRAY(struct gp_source) sources; /* in order of rank */
     struct gp_map communicators;
+    struct gp_map names; /* its keys are the sources' names, which are mostly the same */
     int64_t world_size, attempt;
     size_t hosts;
     bool live, simulated, imported;

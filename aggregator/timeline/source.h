@@ -100,7 +100,7 @@ struct gp_source {
 
     /* These four are indexed by id. */
     gp_intervals windows; /* raw clock; one that is open ends at INT64_MAX, an undefined one at 0 */
-    gp_strings names;
+    gp_strings names;     /* the run's, if it has shared them out */
     GP_ARRAY(struct gp_known_shape) shapes;
     GP_ARRAY(struct gp_membership) memberships;
     GP_ARRAY(struct gp_device) devices;
@@ -111,7 +111,7 @@ struct gp_source {
     struct gp_map settings; /* from names to gp_setting */
     struct gp_map tallies;
     struct gp_whereabouts whereabouts;
-    bool has_gpu_work;
+    bool has_gpu_work, borrows_names;
 
     /* Set by the run. */
     bool is_sharing;     /* it takes turns on a GPU or on processors */

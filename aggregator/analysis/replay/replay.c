@@ -53,7 +53,7 @@ static double place(const struct play *play, const struct player *player,
 
 static const struct gp_meeting_kind *kind_of(const struct play *play, int32_t meeting)
 {
-    return play->replay->ledger->replayed.items[meeting];
+    return &play->replay->ledger->replayed.items[meeting];
 }
 
 /* Communication that was not matched, or did not wait for the last rank, is all transfer. */
