@@ -149,8 +149,11 @@ static void send_frames(struct gp_sender *sender)
     free(frames.items);
 }
 
+/* With no other address to try, starting again would only add to a crowd's handshakes. */
 static int64_t timeout_ns(const struct gp_sender *sender)
 {
+    if (sender->socket && sender->contact.addresses.count == 1)
+        return TIMEOUT_NS;
     size_t rounds = (sender->tries - 1) / sender->contact.addresses.count;
     return sender->reached || rounds > 3 ? TIMEOUT_NS : FIRST_TIMEOUT_NS << rounds;
 }

@@ -4,10 +4,12 @@ import shutil
 
 import pytest
 from pytest import approx
-from support.launching import ADDRESSES
+from support import load
+from support.launching import ADDRESSES, ahead
 from support.product import (
     AGENT,
     GPUPROF,
+    GPUPROF_MPI,
     JOB,
     MPIRUN,
     blamed,
@@ -89,3 +91,28 @@ def test_an_aggregator_started_by_hand_admits_only_its_key(hosts, folder, tmp_pa
         launch(hosts, "--aggregator", address, "--key", key)
         assert collector.wait(30) == 0
     assert_one_run(folder)
+
+
+def test_each_host_has_an_aggregator_and_both_are_on_one_clock(hosts, folder):
+    said = launch(hosts, "-o", folder, "--aggregators", 2).stderr
+    assert said.count("Rank 3 held the others up") == 1
+    assert len(list(folder.glob("sources/*"))) == 5  # the further one's clock is the fifth
+    assert sorted(path.name for path in folder.iterdir()) == ["claim", "manifest", "report.html", "sources"]
+    assert_one_run(folder)
+
+
+def test_aggregators_started_by_hand_share_a_job(hosts, folder):
+    places = [(hosts[0], ADDRESSES[0]), ([*hosts[1], *ahead(5000)], ADDRESSES[1])]
+    with load.aggregators(folder, places) as (processes, flags):
+        launch(hosts, *flags)
+        assert [process.wait(30) for process in processes] == [0, 0]
+        assert "2 agents sent" in processes[1].stderr.read()
+    assert_one_run(folder)
+
+
+def test_the_report_is_the_same_from_processes_on_two_hosts(hosts, folder):
+    load.write(folder, ranks=32, tensor=2, length=1, straggler=9)
+    places = ",".join(f"{address}:2" for address in ADDRESSES)
+    shared = run(*hosts[0], *MPIRUN, "-np", 4, "-H", places, GPUPROF_MPI, "report", folder)
+    assert shared.stdout == run(GPUPROF, "report", folder).stdout
+    assert "Rank 9 held the others up" in shared.stdout

@@ -18,7 +18,7 @@ from statistics import median
 sys.path.insert(1, str(Path(__file__).resolve().parent.parent))
 
 from support import load
-from support.product import BUILD, GPUPROF, MPI_SETTINGS, words
+from support.product import GPUPROF, GPUPROF_MPI, MPI_SETTINGS, words
 
 # Ranks, records a second from each, and seconds.
 SIZES = [(1024, 10000, 2), (1024, 10000, 20), (96, 10000, 20), (96, 10000, 200), (10000, 2500, 8)]
@@ -75,7 +75,7 @@ def report_on(folder, options, ranks, rate, seconds):
     print(f"{ranks} ranks, {seconds} s, {records:.0f} million records")
     ways = {f"{n} threads": ([GPUPROF], n) for n in options.threads}
     ways |= {
-        f"{n} processes": (["mpirun", "-np", n, BUILD / "bin/gpuprof-mpi"], 1)
+        f"{n} processes": (["mpirun", "-np", n, GPUPROF_MPI], 1)
         for n in options.processes
     }
     outputs = set()
