@@ -7,7 +7,8 @@
 /* A window's length follows the run's density, so that it holds about this many events. Each source
  * needs enough of them to be worth bringing its state into the cache. */
 #define LEAST_WINDOW_EVENTS 200000
-#define WINDOW_EVENTS_OF_A_SOURCE 400
+#define MOST_WINDOW_EVENTS 4000000
+#define WINDOW_EVENTS_OF_A_SOURCE 2500
 #define SHORTEST_WINDOW_NS GP_MS
 #define LONGEST_WINDOW_NS (500 * GP_MS)
 
@@ -55,8 +56,8 @@ static void decide(struct pass *pass)
         replayable &= reducer->window.replayable;
         next_ns = GP_MIN(next_ns, reducer->window.next_ns);
     }
-    size_t wanted =
-        GP_MAX(LEAST_WINDOW_EVENTS, WINDOW_EVENTS_OF_A_SOURCE * pass->profile->reducers.count);
+    size_t wanted = WINDOW_EVENTS_OF_A_SOURCE * pass->profile->reducers.count;
+    wanted = GP_MAX(LEAST_WINDOW_EVENTS, GP_MIN(wanted, MOST_WINDOW_EVENTS));
     int64_t quarters = events > wanted ? 2 : events > wanted / 2 ? 4 : events ? 6 : 5;
     pass->length_ns =
         GP_MAX(SHORTEST_WINDOW_NS, GP_MIN(pass->length_ns * quarters / 4, LONGEST_WINDOW_NS));

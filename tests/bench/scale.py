@@ -20,8 +20,14 @@ sys.path.insert(1, str(Path(__file__).resolve().parent.parent))
 from support import load
 from support.product import GPUPROF, GPUPROF_MPI, MPI_SETTINGS, words
 
-# Ranks, records a second from each, and seconds.
-SIZES = [(1024, 10000, 2), (1024, 10000, 20), (96, 10000, 20), (96, 10000, 200), (10000, 2500, 8)]
+# Ranks, records a second from each, seconds, ranks in a tensor-parallel group, and stages.
+SIZES = [
+    (96, 10000, 20, 8, 4),
+    (96, 10000, 200, 8, 4),
+    (1024, 10000, 20, 8, 4),
+    (1024, 10000, 20, 1, 1),
+    (10000, 2500, 8, 8, 5),
+]
 
 
 def usage_of(process):
@@ -67,12 +73,12 @@ def collect(folder, options):
     print("nothing was lost, and the planted answers hold")
 
 
-def report_on(folder, options, ranks, rate, seconds):
-    job = {"ranks": ranks, "rate": rate, "length": seconds, "stages": 4 if ranks % 32 == 0 else 5}
+def report_on(folder, options, ranks, rate, seconds, tensor, stages):
+    job = {"ranks": ranks, "rate": rate, "length": seconds, "tensor": tensor, "stages": stages}
     planted = {"straggler": ranks // 3} | ({"hang": ranks * 7 // 9} if ranks >= 10000 else {})
     answers = load.write(folder, **job, **planted)
     records = count_records(answers) / 1e6
-    print(f"{ranks} ranks, {seconds} s, {records:.0f} million records")
+    print(f"{job}: {records:.0f} million records")
     ways = {f"{n} threads": ([GPUPROF], n) for n in options.threads}
     ways |= {
         f"{n} processes": (["mpirun", "-np", n, GPUPROF_MPI], 1)
@@ -101,7 +107,7 @@ def main():
     add("--rate", type=int, default=10000, help="of records a second, from each of those")
     add("--seconds", type=int, default=20, help="for which they send")
     add("--aggregators", type=int, default=1)
-    add("--size", type=int, nargs=3, action="append", metavar=("RANKS", "RATE", "SECONDS"))
+    add("--size", type=int, nargs=5, action="append", help="RANKS RATE SECONDS TENSOR STAGES")
     add("--threads", type=int, nargs="*", default=[1, 2], help="to report with")
     add("--processes", type=int, nargs="*", default=[2], help="likewise, of gpuprof-mpi")
     options = parser.parse_args()
