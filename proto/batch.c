@@ -1,5 +1,7 @@
 #include "proto/batch.h"
 
+#include <string.h>
+
 #include "proto/gpuprof.pb-c.h"
 
 /* What a column's values are stored relative to. */
@@ -219,9 +221,11 @@ static bool take_field(struct reader *in, uint64_t *tag, struct reader *value)
     return true;
 }
 
-/* A column's field number is 1 more than its place in the record, and it is one packed field. */
+/* A column's field number is 1 more than its place in the record. False unless each is one packed
+ * field. */
 static bool find_columns(const gp_bytes *packed, size_t fields, struct reader *columns)
 {
+    memset(columns, 0, fields * sizeof *columns);
     for (struct reader in = {packed->items, packed->items + packed->count}, value;
          in.next < in.end;) {
         uint64_t tag;
@@ -277,14 +281,21 @@ static inline __attribute__((always_inline)) bool take_records(const struct layo
     return whole;
 }
 
-void *gp_batch_read(const struct gp_frame *frame)
+/* Protobuf also lets a column come in parts, or value by value. Packing it again joins those. */
+static bool repack(const struct layout *layout, const gp_bytes *packed, gp_bytes *out)
 {
-    bool known = frame->kind < GP_COUNT(layouts) && layouts[frame->kind].message;
-    const gp_bytes *packed =
-        known && frame->records <= GP_FRAME_MAX_RECORDS ? gp_frame_decompress(frame) : NULL;
-    struct reader columns[MAX_FIELDS] = {0};
-    if (!packed || !find_columns(packed, layouts[frame->kind].fields, columns))
-        return NULL;
+    ProtobufCMessage *message = gp_message_unpack(layout->message, packed->items, packed->count);
+    if (!message)
+        return false;
+    gp_message_append(out, message);
+    gp_message_free(message);
+    GP_PUSH(*out) = 0;
+    out->count--;
+    return true;
+}
+
+static void *read_columns(const struct gp_frame *frame, const struct reader *columns)
+{
     uint64_t *records =
         gp_grow(NULL, &(size_t){0}, frame->records, gp_batch_record_bytes(frame->kind));
     if (frame->kind == GP_FRAME_WORK
@@ -293,4 +304,22 @@ void *gp_batch_read(const struct gp_frame *frame)
         return records;
     free(records);
     return NULL;
+}
+
+void *gp_batch_read(const struct gp_frame *frame)
+{
+    bool known = frame->kind < GP_COUNT(layouts) && layouts[frame->kind].message;
+    const gp_bytes *packed =
+        known && frame->records <= GP_FRAME_MAX_RECORDS ? gp_frame_decompress(frame) : NULL;
+    if (!packed)
+        return NULL;
+    const struct layout *layout = &layouts[frame->kind];
+    struct reader columns[MAX_FIELDS];
+    gp_bytes joined = {0};
+    bool found =
+        find_columns(packed, layout->fields, columns) ||
+        (repack(layout, packed, &joined) && find_columns(&joined, layout->fields, columns));
+    void *records = found ? read_columns(frame, columns) : NULL;
+    free(joined.items);
+    return records;
 }

@@ -63,7 +63,7 @@ def test_a_wide_report_fits(folder):
         rank.collective(
             "allreduce", 1, 30, 10**6, members=[rank.rank, rank.rank ^ 1][:: 1 - rank.rank % 2 * 2]
         )
-    assert "and 6 more; --json has them all" in text(write(folder, job))
+    assert "more, none beyond these in any column; --json has them all" in text(write(folder, job))
 
 
 @pytest.mark.parametrize(("damage", "kept"), [(0, 10), (9, 8), (None, 10)])

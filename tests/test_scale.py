@@ -38,6 +38,7 @@ def test_the_rank_behind_a_hang_comes_before_the_stalls_that_follow(folder):
     assert "rank 101 never came" in text(folder)[:200]
 
 
+@pytest.mark.alone
 def test_a_long_run_of_many_ranks_has_a_short_report_and_shows_progress(folder, tmp_path):
     answers = load.write(folder, ranks=1024, length=1.4, straggler=300)
     ours, terminal = pty.openpty()
@@ -76,6 +77,7 @@ def test_an_aggregator_with_too_few_descriptors_says_what_to_raise(folder):
         assert "For 64 agents, raise `ulimit -Hn` to 192" in job.stderr.readline()
 
 
+@pytest.mark.alone
 def test_64_real_ranks_arrive_whole_past_a_limit_on_descriptors(folder, monkeypatch):
     monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
     agent = "prlimit", "--nofile=120", AGENT, "-o", folder

@@ -190,7 +190,7 @@ void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table 
         print_line(out, columns, count, line);
     if (rows.count < table->row_count)
         fprintf(out, "and %zu more%s; --json has them all\n", table->row_count - rows.count,
-                extremes ? ", between these in every column" : "");
+                extremes ? ", none beyond these in any column" : "");
     for (size_t i = 0; i < count; i++)
         gp_strings_free(&columns[i].lines);
     free(rows.items);
