@@ -97,7 +97,12 @@ def test_each_host_has_an_aggregator_and_both_are_on_one_clock(hosts, folder):
     said = launch(hosts, "-o", folder, "--aggregators", 2).stderr
     assert said.count("Rank 3 held the others up") == 1
     assert len(list(folder.glob("sources/*"))) == 5  # the further one's clock is the fifth
-    assert sorted(path.name for path in folder.iterdir()) == ["claim", "manifest", "report.html", "sources"]
+    assert sorted(path.name for path in folder.iterdir()) == [
+        "claim",
+        "manifest",
+        "report.html",
+        "sources",
+    ]
     assert_one_run(folder)
 
 

@@ -1,10 +1,11 @@
 """Reading runs: good, damaged and from later releases; users' text; bad command lines."""
 
+import json
 import subprocess
 
 import pytest
 from pytest import approx
-from support.product import GPUPROF, ROOT, blamed, counts, report, run, text, warned
+from support.product import GPUPROF, ROOT, blamed, counts, report, run, steady, text, warned
 from support.simulated import frame, ranks, write
 
 NAMES = [
@@ -15,6 +16,8 @@ NAMES = [
     b"%s%n</script>",
     b"=1+1",
 ]
+
+WORDING = {"path", "findings", "warnings", "evidence", "advice", "text", "reason_text"}
 
 
 def ten_allreduces():
@@ -99,6 +102,27 @@ def test_runs_of_format_1_still_open():
     assert replayed["collectives"][0]["protocol"] == "SIMPLE"
     assert [row["compute_ns"] for row in replayed["ranks"]] == approx([4e6, 4e6], rel=1e-3)
     assert (replayed["copies"][0]["link"], replayed["copies"][0]["bytes"]) == ("host to GPU", 2000)
+
+
+def assert_still_holds(now, then, place):
+    """Keys may be added, and sentences reworded."""
+    if isinstance(then, dict):
+        for key in then.keys() - WORDING:
+            assert_still_holds(now[key], then[key], f"{place}.{key}")
+        assert now.keys() >= then.keys(), place
+    elif isinstance(then, list):
+        for number, pair in enumerate(zip(now, then, strict=True)):
+            assert_still_holds(*pair, f"{place}[{number}]")
+    else:
+        assert now == (approx(then, rel=1e-6) if isinstance(then, float) else then), place
+
+
+@pytest.mark.parametrize("name", ["1-shared", "1-gpu-windows"])
+def test_a_kept_run_gives_its_kept_report(name):
+    """The first is of the CPU example, with two aggregators on different clocks. Change a kept
+    report only to correct a figure that was wrong."""
+    then = json.loads((ROOT / f"tests/runs/{name}.json").read_text())
+    assert_still_holds(steady(ROOT / "tests/runs" / name), then, name)
 
 
 def test_windows_and_ranges_of_format_1_still_open():

@@ -51,7 +51,10 @@ def test_windows_are_shared_across_aggregators_on_other_clocks(folder):
     result = report(folder)
     assert [row["time_ns"] for row in result["windows"][:2]] == approx([4e8] * 2, rel=0.02)
     near, far = (row["clock"] for row in result["ranks"])
-    assert abs(far["offset_ns"]) <= far["error_ns"] < 1e6 and abs(near["offset_ns"]) <= near["error_ns"]
+    assert (
+        abs(far["offset_ns"]) <= far["error_ns"] < 1e6
+        and abs(near["offset_ns"]) <= near["error_ns"]
+    )
 
 
 def test_a_hang_under_a_further_aggregator_reaches_the_log_and_top(folder):

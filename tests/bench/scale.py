@@ -80,14 +80,14 @@ def report_on(folder, options, ranks, rate, seconds, tensor, stages):
     records = count_records(answers) / 1e6
     print(f"{job}: {records:.0f} million records")
     ways = {f"{n} threads": ([GPUPROF], n) for n in options.threads}
-    ways |= {
-        f"{n} processes": (["mpirun", "-np", n, GPUPROF_MPI], 1)
-        for n in options.processes
-    }
+    ways |= {f"{n} processes": (["mpirun", "-np", n, GPUPROF_MPI], 1) for n in options.processes}
     outputs = set()
     for way, (command, threads) in ways.items():
         output, took, _, mib = measured(*command, "report", folder, "--json", threads=threads)
-        print(f"  {way}: {took:.1f} s, {records / took:.1f} million a second, {mib:.0f} MiB", flush=True)
+        print(
+            f"  {way}: {took:.1f} s, {records / took:.1f} million a second, {mib:.0f} MiB",
+            flush=True,
+        )
         outputs.add(output)
     (output,) = outputs
     load.assert_answers(json.loads(output), answers, **planted)
