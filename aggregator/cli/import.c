@@ -1,5 +1,5 @@
 #include "aggregator/cli/commands.h"
-#include "aggregator/import/spool.h"
+#include "aggregator/collect/spool.h"
 #include "aggregator/import/traces.h"
 
 static bool import_spools(char *const *paths, size_t count, const char *run, struct gp_error *err)

@@ -1,6 +1,6 @@
 /* Adds what agents could not deliver to a run. */
-#ifndef GP_IMPORT_SPOOL_H
-#define GP_IMPORT_SPOOL_H
+#ifndef GP_COLLECT_SPOOL_H
+#define GP_COLLECT_SPOOL_H
 
 #include <stddef.h>
 

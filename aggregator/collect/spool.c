@@ -1,4 +1,4 @@
-#include "aggregator/import/spool.h"
+#include "aggregator/collect/spool.h"
 
 #include "aggregator/collect/store.h"
 #include "proto/file.h"
