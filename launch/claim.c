@@ -12,13 +12,6 @@
 /* Marks the host name of an agent that is itself on the master. */
 #define OWN_HOST " @"
 
-static void add_word(char **claim, const char *before, const char *word)
-{
-    char *longer = gp_format("%s%s%s", *claim, before, word);
-    free(*claim);
-    *claim = longer;
-}
-
 /* False for loopback, which is left out: it names another host to each that reads it. */
 static bool add_address(char **claim, const struct sockaddr *address)
 {
@@ -29,8 +22,8 @@ static bool add_address(char **claim, const struct sockaddr *address)
                 : IN6_IS_ADDR_LOOPBACK(six))
         return false;
     char text[INET6_ADDRSTRLEN];
-    add_word(claim, " ",
-             inet_ntop(address->sa_family, is_four ? (const void *)four : six, text, sizeof text));
+    gp_extend(claim, " %s",
+              inet_ntop(address->sa_family, is_four ? (const void *)four : six, text, sizeof text));
     return true;
 }
 
@@ -38,8 +31,7 @@ static void add_this_host(char **claim)
 {
     char host[HOST_NAME_MAX + 1] = "";
     gethostname(host, sizeof host - 1);
-    add_word(claim, OWN_HOST, host);
-    add_word(claim, " ", host);
+    gp_extend(claim, OWN_HOST "%s %s", host, host);
     struct ifaddrs *all = NULL;
     getifaddrs(&all);
     for (const struct ifaddrs *one = all; one; one = one->ifa_next)
@@ -54,7 +46,7 @@ char *gp_claim_make(const struct gp_launcher *launcher)
     char *claim = gp_format("%s", launcher->job);
     if (!*launcher->master)
         return claim;
-    add_word(&claim, " ", launcher->master);
+    gp_extend(&claim, " %s", launcher->master);
     struct addrinfo *all = NULL;
     bool is_here = false;
     if (getaddrinfo(launcher->master, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all))

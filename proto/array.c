@@ -70,6 +70,22 @@ char *gp_format(const char *format, ...)
     return text;
 }
 
+static void extend(char **text, const char *format, va_list args)
+{
+    char *more = gp_vformat(format, args), *whole = gp_format("%s%s", *text ? *text : "", more);
+    free(*text);
+    free(more);
+    *text = whole;
+}
+
+void gp_extend(char **text, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    extend(text, format, args);
+    va_end(args);
+}
+
 void gp_bytes_append(gp_bytes *bytes, const void *data, size_t size)
 {
     if (!size)
@@ -92,12 +108,8 @@ void gp_strings_extend(gp_strings *strings, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    char *more = gp_vformat(format, args), **text = &strings->items[strings->count - 1];
+    extend(&strings->items[strings->count - 1], format, args);
     va_end(args);
-    char *whole = gp_format("%s%s", *text, more);
-    free(*text);
-    free(more);
-    *text = whole;
 }
 
 gp_strings gp_strings_split(const char *text, const char *separators)

@@ -57,6 +57,9 @@ void gp_sort(void *items, size_t count, size_t size, int (*compare)(const void *
 GP_NONNULL GP_PRINTF(1) char *gp_format(const char *format, ...);
 GP_NONNULL char *gp_vformat(const char *format, va_list args);
 
+/* Adds to a text that the caller owns, or begins one in place of NULL. */
+GP_PRINTF(2) void gp_extend(char **text, const char *format, ...);
+
 void gp_bytes_append(gp_bytes *bytes, const void *data, size_t size);
 GP_PRINTF(2) void gp_strings_add(gp_strings *strings, const char *format, ...);
 GP_PRINTF(2) void gp_strings_extend(gp_strings *strings, const char *format, ...); /* the last */

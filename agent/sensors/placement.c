@@ -10,18 +10,14 @@
 
 static char *spell(const cpu_set_t *set)
 {
-    gp_strings text = {0};
-    gp_strings_add(&text, "%s", "");
+    char *list = NULL;
     for (int first = 0, last; first < CPU_SETSIZE; first = last + 1) {
         for (last = first;
              CPU_ISSET(last, set) && last + 1 < CPU_SETSIZE && CPU_ISSET(last + 1, set);)
             last++;
         if (CPU_ISSET(first, set))
-            gp_strings_extend(&text, last > first ? "%s%d-%d" : "%s%d", *text.items[0] ? "," : "",
-                              first, last);
+            gp_extend(&list, last > first ? "%s%d-%d" : "%s%d", list ? "," : "", first, last);
     }
-    char *list = *text.items[0] ? gp_format("%s", text.items[0]) : NULL;
-    gp_strings_free(&text);
     return list;
 }
 

@@ -41,17 +41,16 @@ static int compare_texts(const void *a, const void *b)
 static void add_list(struct gp_table *t, const char *name, struct gp_map *values)
 {
     GP_ARRAY(const char *) all = {0};
-    gp_strings text = {0};
+    char *text = NULL;
     for (const void *one = gp_map_first(values); one; one = gp_map_next(one))
         GP_PUSH(all) = gp_map_borrow_key(one);
     GP_SORT(all, compare_texts);
-    gp_strings_add(&text, "%s", "");
     for (size_t i = 0; i < GP_MIN(all.count, MAX_VALUES_LISTED); i++)
-        gp_strings_extend(&text, "%s%s", i ? " | " : "", all.items[i]);
+        gp_extend(&text, "%s%s", i ? " | " : "", all.items[i]);
     if (all.count > MAX_VALUES_LISTED)
-        gp_strings_extend(&text, " | and %zu more", all.count - MAX_VALUES_LISTED);
-    add(t, name, all.count ? text.items[0] : NULL);
-    gp_strings_free(&text);
+        gp_extend(&text, " | and %zu more", all.count - MAX_VALUES_LISTED);
+    add(t, name, text);
+    free(text);
     gp_map_clear(values);
     free(all.items);
 }

@@ -104,13 +104,12 @@ void gp_table_set_number(struct gp_table *table, const char *key, double value)
 
 void gp_table_set_ranks(struct gp_table *table, const char *key, const gp_numbers *ranks)
 {
-    gp_strings text = {0};
-    gp_strings_add(&text, "%s", "");
+    char *text = NULL;
     GP_EACH (rank, *ranks)
-        gp_strings_extend(&text, "%s%" PRId64, rank == ranks->items ? "" : " ", *rank);
-    gp_table_set_text(table, key, text.items[0]);
+        gp_extend(&text, "%s%" PRId64, text ? " " : "", *rank);
+    gp_table_set_text(table, key, text ? text : "");
     cell_at(table, table->row_count - 1, key)->is_list = true;
-    gp_strings_free(&text);
+    free(text);
 }
 
 void gp_table_mark_at_least(struct gp_table *table, const char *key)

@@ -65,12 +65,9 @@ bool gp_selection_parse_ranks(const char *text, const struct gp_run *run, bool *
 
 static bool refuse_table(const char *text, const char *trouble, struct gp_error *err)
 {
-    char *list = gp_format("%s", gp_report_borrow_table_name(0));
-    for (enum gp_table_id id = 1; id < GP_TABLE_COUNT; id++) {
-        char *longer = gp_format("%s, %s", list, gp_report_borrow_table_name(id));
-        free(list);
-        list = longer;
-    }
+    char *list = NULL;
+    for (enum gp_table_id id = 0; id < GP_TABLE_COUNT; id++)
+        gp_extend(&list, "%s%s", id ? ", " : "", gp_report_borrow_table_name(id));
     gp_error_set(err, true, "--csv: '%s' %s; the tables are: %s", text, trouble, list);
     free(list);
     return false;

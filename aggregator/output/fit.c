@@ -162,11 +162,8 @@ static char *describe(const struct gp_export *what, size_t kept, size_t limit)
     char *text = gp_format("The run has more than the %zu records that suit a viewer, so this is "
                            "%s of %s. Left out:",
                            limit, time, ranks);
-    GP_EACH (part, left_out) {
-        char *longer = gp_format("%s%s %s", text, part == left_out.items ? "" : ",", *part);
-        free(text);
-        text = longer;
-    }
+    GP_EACH (part, left_out)
+        gp_extend(&text, "%s %s", part == left_out.items ? "" : ",", *part);
     free(time);
     free(ranks);
     gp_strings_free(&left_out);

@@ -214,17 +214,15 @@ struct gp_effort gp_effort_of(const struct gp_sheet_launch *launch, const char *
     return r.effort;
 }
 
-static void want(gp_strings *list, const struct gp_map *available, const char *name,
-                 const char *suffix)
+static void want(char **list, const struct gp_map *available, const char *name, const char *suffix)
 {
     if (gp_map_find(available, name, strlen(name) + 1))
-        gp_strings_extend(list, ",%s%s", name, suffix);
+        gp_extend(list, ",%s%s", name, suffix);
 }
 
 char *gp_effort_list_metrics(const struct gp_map *available)
 {
-    gp_strings list = {0};
-    gp_strings_add(&list, "device__attribute_display_name,sm__cycles_elapsed.avg,sm" CLOCK);
+    char *list = gp_format("device__attribute_display_name,sm__cycles_elapsed.avg,sm" CLOCK);
     for (size_t i = 0; i < GP_ROOF_LEVELS; i++) {
         char *cycles = gp_format("%s__cycles_elapsed", levels[i].unit);
         want(&list, available, levels[i].bytes, ".sum");
@@ -247,11 +245,9 @@ char *gp_effort_list_metrics(const struct gp_map *available)
         if (!is_whole_counter(name, available))
             continue;
         char *dense = gp_format("%s" DENSE, name);
-        gp_strings_extend(&list, ",%s.sum,%s" PEAK, name, name);
+        gp_extend(&list, ",%s.sum,%s" PEAK, name, name);
         want(&list, available, dense, PEAK);
         free(dense);
     }
-    char *text = list.items[0];
-    free(list.items);
-    return text;
+    return list;
 }

@@ -50,13 +50,13 @@ static gp_strings list_candidates(const char *named)
     return all;
 }
 
-static void read_metrics(FILE *in, struct gp_map *available, gp_strings *complaint)
+static void read_metrics(FILE *in, struct gp_map *available, char **complaint)
 {
     char *line = NULL;
     for (size_t room = 0; getline(&line, &room, in) >= 0;) {
         line[strcspn(line, "\n")] = '\0';
         if (strncmp(line, "==ERROR==", strlen("==ERROR==")) == 0)
-            gp_strings_extend(complaint, "%s", line + strlen("==ERROR=="));
+            gp_extend(complaint, "%s", line + strlen("==ERROR=="));
         line[strcspn(line, " \t")] = '\0';
         gp_map_get(available, line, strlen(line) + 1, 0);
     }
@@ -71,13 +71,13 @@ static bool ask(const char *named, char **ncu, struct gp_map *available, struct 
     FILE *in = pipe2(ends, O_CLOEXEC) == 0 ? fdopen(ends[0], "r") : NULL;
     if (!in)
         return gp_fail(err, "cannot make a pipe: %s", strerror(errno));
-    gp_strings candidates = list_candidates(named), complaint = {0};
+    gp_strings candidates = list_candidates(named);
     GP_EACH (path, candidates)
         if (failure &&
             !(failure = start((char *[]){*path, "--query-metrics", NULL}, ends[1], ends[1], &pid)))
             *ncu = gp_format("%s", *path);
     close(ends[1]);
-    gp_strings_add(&complaint, "%s", "");
+    char *complaint = gp_format("%s", "");
     read_metrics(in, available, &complaint);
     fclose(in);
     int status = failure ? 0 : await(pid);
@@ -89,12 +89,12 @@ static bool ask(const char *named, char **ncu, struct gp_map *available, struct 
                 candidates.items[0], strerror(failure));
     else if (!ok)
         gp_fail(err, "Nsight Compute found no GPU whose counters it can read (status %d):%s %s",
-                status, complaint.items[0],
-                strstr(complaint.items[0], "ERR_NVGPUCTRPERM")
+                status, complaint,
+                strstr(complaint, "ERR_NVGPUCTRPERM")
                     ? GP_ROOFLINE_PERMISSION
                     : "Run this where nvidia-smi shows a GPU, with a release that knows it");
     gp_strings_free(&candidates);
-    gp_strings_free(&complaint);
+    free(complaint);
     return ok;
 }
 

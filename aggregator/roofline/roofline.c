@@ -251,12 +251,11 @@ bool gp_roofline_finish(struct gp_roofline *roofline, const struct gp_roofline_o
     roofline->kernels = gp_table_new(kernel_columns);
     roofline->ceilings = gp_table_new(ceiling_columns);
     if (!roofline->all.count) {
-        gp_strings why = {0};
-        gp_strings_add(&why, "no kernel was measured");
+        char *why = gp_format("no kernel was measured");
         GP_EACH (warning, roofline->warnings)
-            gp_strings_extend(&why, ". %s", *warning);
-        gp_fail(err, "%s", why.items[0]);
-        gp_strings_free(&why);
+            gp_extend(&why, ". %s", *warning);
+        gp_fail(err, "%s", why);
+        free(why);
         return false;
     }
     if (options->run)

@@ -51,12 +51,8 @@ char *gp_summary_list_throttles(const struct gp_summary *summary)
 {
     char *list = NULL;
     for (size_t i = 0; summary && i < GP_THROTTLE_COUNT; i++)
-        if (summary->throttled_ns[i] > 0) {
-            char *longer =
-                gp_format("%s%s%s", list ? list : "", list ? ", " : "", gp_throttles[i].cause);
-            free(list);
-            list = longer;
-        }
+        if (summary->throttled_ns[i] > 0)
+            gp_extend(&list, "%s%s", list ? ", " : "", gp_throttles[i].cause);
     return list;
 }
 

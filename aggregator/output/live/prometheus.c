@@ -120,27 +120,22 @@ static void put_head(FILE *out, const char *name, const char *help)
 /* Gives `name="value"` for each label that is known. Clean text has no line breaks. */
 static char *format_labels(const struct gp_table *table, size_t row, const char *const *labels)
 {
-    gp_strings all = {0};
-    gp_strings_add(&all, "%s", "");
+    char *all = gp_format("%s", "");
     for (size_t i = 0; labels && i < MAX_LABELS && labels[i]; i++) {
         const struct gp_cell *cell = gp_table_borrow_cell(table, row, labels[i]);
         if (!cell->known)
             continue;
-        gp_strings_extend(&all, "%s%.*s=\"", *all.items[0] ? "," : "", (int)strcspn(labels[i], "."),
-                          labels[i]);
+        gp_extend(&all, "%s%.*s=\"", *all ? "," : "", (int)strcspn(labels[i], "."), labels[i]);
         if (!cell->text)
-            gp_strings_extend(&all, "%lld", (long long)cell->integer);
+            gp_extend(&all, "%lld", (long long)cell->integer);
         for (const char *rest = cell->text; rest && *rest;) {
             int plain = (int)strcspn(rest, "\"\\");
-            gp_strings_extend(&all, "%.*s%s%.1s", plain, rest, rest[plain] ? "\\" : "",
-                              rest + plain);
+            gp_extend(&all, "%.*s%s%.1s", plain, rest, rest[plain] ? "\\" : "", rest + plain);
             rest += plain + (rest[plain] != 0);
         }
-        gp_strings_extend(&all, "\"");
+        gp_extend(&all, "\"");
     }
-    char *text = all.items[0];
-    free(all.items);
-    return text;
+    return all;
 }
 
 /* Prometheus refuses a series that comes twice, as a process's would for each of its GPUs. */
