@@ -80,7 +80,8 @@ static uint64_t nccl_node_of(const CUpti_ActivityKernel9 *kernel)
     return kernel->graphNodeId;
 }
 
-static void take_record(const CUpti_Activity *record, int64_t wanted_until_ns)
+static void take_record(const CUpti_Activity *record, int64_t wanted_until_ns,
+                        struct gp_pace_span *span)
 {
     struct gp_ring_work work;
     uint64_t node = 0;
@@ -105,6 +106,7 @@ static void take_record(const CUpti_Activity *record, int64_t wanted_until_ns)
     default:
         return; /* synchronisation and the like are not work */
     }
+    gp_pace_add_work(span, work.start_ns, work.end_ns);
     if (work.start_ns > wanted_until_ns)
         return;
     gp_launches_attribute((uint32_t)work.correlation, &work);
@@ -132,13 +134,14 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
     if (until_ns != INT64_MAX)
         until_ns += gp_clock_read(CLOCK_REALTIME) - gp_clock_now();
     CUpti_Activity *record = NULL;
+    struct gp_pace_span span = {0};
     while (valid_bytes &&
            gp_cupti.cuptiActivityGetNextRecord(buffer, valid_bytes, &record) == CUPTI_SUCCESS)
-        take_record(record, until_ns);
+        take_record(record, until_ns, &span);
     size_t dropped = 0;
     if (gp_cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS)
         gp_tracer_drop(GP_LANE_WORK, dropped);
-    gp_buffers_return(buffer, valid_bytes);
+    gp_buffers_return(buffer, valid_bytes, &span);
 }
 
 static const struct {

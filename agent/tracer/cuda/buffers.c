@@ -1,8 +1,5 @@
 /* A pool of activity buffers. CUPTI asks for them on the job's threads, where finding a spare one
- * is all that happens; they are zeroed on the thread that hands them back.
- *
- * While a stream stays busy CUPTI delivers a buffer only once it is full. So a buffer is lent at
- * the size that the job fills in a moment, or a slow job that is killed would lose many seconds. */
+ * is all that happens; they are zeroed on the thread that hands them back. */
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -10,14 +7,8 @@
 #include "agent/tracer/lookup.h"
 #include "proto/clock.h"
 
-#define FILL_NS (100 * GP_MS)
-#define SURVEY_NS GP_SECOND
-
 enum {
-    KEPT = 8,
-    LEAST_BYTES = 2 << 10,
-    MOST_BYTES = 1 << 20,
-    HASTY_TAKES = 32, /* in one survey; then the size is too small to wait for its end */
+    KEPT = 8
 };
 
 struct loan {
@@ -30,31 +21,12 @@ static uint8_t *spare[KEPT];
 static size_t spare_count;
 static struct gp_lookup lent = {.value_bytes = sizeof(struct loan)}; /* each by its own address */
 static _Atomic int64_t moved_ns;
-
-static struct {
-    int64_t since_ns;
-    size_t filled_bytes, takes, size;
-} survey = {.size = LEAST_BYTES};
-
-/* It needs the lock. */
-static size_t choose_size(int64_t now_ns)
-{
-    int64_t elapsed_ns = now_ns - survey.since_ns;
-    if (elapsed_ns < SURVEY_NS && ++survey.takes < HASTY_TAKES)
-        return survey.size;
-    size_t wanted = elapsed_ns < SURVEY_NS ? 2 * survey.size
-                                           : survey.filled_bytes / (size_t)(elapsed_ns / FILL_NS);
-    for (survey.size = LEAST_BYTES; survey.size < wanted && survey.size < MOST_BYTES;)
-        survey.size *= 2;
-    survey.since_ns = now_ns;
-    survey.filled_bytes = survey.takes = 0;
-    return survey.size;
-}
+static struct gp_pace pace;
 
 static uint8_t *allocate(void)
 {
     void *buffer =
-        mmap(NULL, MOST_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, GP_PACE_MOST_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     return buffer == MAP_FAILED ? NULL : buffer;
 }
 
@@ -65,21 +37,21 @@ uint8_t *gp_buffers_take(size_t *size)
     /* Declining can crash CUPTI before 12.9, so the pool has no limit. */
     uint8_t *buffer = spare_count ? spare[--spare_count] : allocate();
     struct loan *loan = buffer ? gp_lookup_get(&lent, (uintptr_t)buffer) : NULL;
-    *size = buffer ? choose_size(moved_ns) : 0;
+    *size = buffer ? gp_pace_choose_size(&pace, moved_ns) : 0;
     if (loan)
         *loan = (struct loan){buffer, *size};
     pthread_mutex_unlock(&lock);
     return buffer;
 }
 
-void gp_buffers_return(uint8_t *buffer, size_t filled_bytes)
+void gp_buffers_return(uint8_t *buffer, size_t filled_bytes, const struct gp_pace_span *span)
 {
     pthread_mutex_lock(&lock);
     struct loan *loan = gp_lookup_find(&lent, (uintptr_t)buffer);
     size_t size = loan ? loan->size : 0;
     if (loan)
         gp_lookup_remove(&lent, loan);
-    survey.filled_bytes += filled_bytes;
+    gp_pace_add_buffer(&pace, span, filled_bytes);
     pthread_mutex_unlock(&lock);
     if (!size) /* it is another profiler's */
         return;
@@ -91,7 +63,7 @@ void gp_buffers_return(uint8_t *buffer, size_t filled_bytes)
         spare[spare_count++] = buffer;
     pthread_mutex_unlock(&lock);
     if (!kept)
-        munmap(buffer, MOST_BYTES);
+        munmap(buffer, GP_PACE_MOST_BYTES);
 }
 
 size_t gp_buffers_count_lent(void)
@@ -111,7 +83,7 @@ void gp_buffers_reclaim(void)
         pthread_mutex_unlock(&lock);
         if (!buffer)
             return;
-        gp_buffers_return(buffer, 0);
+        gp_buffers_return(buffer, 0, &(struct gp_pace_span){0});
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <cupti.h>
 
+#include "agent/tracer/cuda/pace.h"
 #include "agent/tracer/tracer.h"
 
 /* library.c */
@@ -43,7 +44,7 @@ void *gp_driver_find(const char *name);
 /* buffers.c: zeroed buffers for CUPTI to fill. */
 
 uint8_t *gp_buffers_take(size_t *size); /* NULL only if memory has run out */
-void gp_buffers_return(uint8_t *buffer, size_t filled_bytes);
+void gp_buffers_return(uint8_t *buffer, size_t filled_bytes, const struct gp_pace_span *span);
 size_t gp_buffers_count_lent(void);
 void gp_buffers_reclaim(void);       /* once CUPTI is finalized, which returns none */
 int64_t gp_buffers_last_moved(void); /* when one was last taken or returned */
