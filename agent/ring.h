@@ -59,7 +59,7 @@ enum gp_note_phase {
     GP_NOTE_PHASES,
 };
 
-/* An MPI call that a thread is inside, or a collective's request that is open. */
+/* An MPI or NCCL call that a thread is inside, or a collective's request that is open. */
 struct gp_note {
     alignas(64) _Atomic uint64_t turn; /* it only rises, through the phases */
     struct gp_call call;

@@ -205,12 +205,18 @@ static struct gp_call read_board(struct gp_standings *standings, struct gp_ring 
     int64_t at_ns = standings->now_ns;
     if (inside.start_ns > at_ns - GP_STILL_NS && inside.start_ns < at_ns)
         at_ns = inside.start_ns;
-    for (size_t i = 0; i < GP_RING_NOTES; i++)
-        if (gp_intake_read_note(&ring->board[i], &call) && call.role != GP_ROLE_ENQUEUE)
+    for (size_t i = 0; i < GP_RING_NOTES; i++) {
+        if (!gp_intake_read_note(&ring->board[i], &call))
+            continue;
+        /* NCCL is connecting, which may rightly take long if all have come: so it is unwatched. */
+        if (call.role == GP_ROLE_ENQUEUE && call.start_ns < standings->now_ns - GP_STILL_NS)
+            enter(standings, &call, GP__ENTRY__STATE__UNWATCHED, call.start_ns);
+        else if (call.role != GP_ROLE_ENQUEUE)
             enter(standings, &call,
                   waits || call.role != GP_ROLE_REQUEST ? GP__ENTRY__STATE__WAITING
                                                         : GP__ENTRY__STATE__POSTED,
                   at_ns);
+    }
     return inside;
 }
 

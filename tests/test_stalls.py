@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 from seam.playing import FLOATS, job, needs_seam, replayer, save
+from seam.tape import NCCL_KERNEL
 from support.product import (
     AGENT,
     BUILD,
@@ -62,6 +63,26 @@ def disagrees(rank, tape):
     enqueue(tape, ("AllReduce", 500, FLOATS) if rank == 2 else ALLREDUCE)
 
 
+def disagrees_and_connects(rank, tape):
+    """Another size may take another algorithm, which NCCL connects before it launches."""
+    if rank == 2:
+        tape.ask(("AllReduce", 500, FLOATS), connects=True)
+    else:
+        enqueue(tape, ALLREDUCE)
+
+
+def connects_without_one(rank, tape):
+    """Rank 2's call ends with no kernel, as one of no elements does."""
+    tape.ask(("Broadcast", 500, FLOATS), connects=True)
+    if rank == 2:
+        tape.leave()
+
+
+def all_connect(rank, tape):
+    tape.ran(NCCL_KERNEL, 58, 59, stream=20)
+    tape.ask(("Broadcast", 500, FLOATS), connects=True)
+
+
 def waits_elsewhere(rank, tape):
     if rank:
         pair = tape.open(rank - 1, 2, unique=0x77 << 40)
@@ -84,6 +105,7 @@ MPI_JOBS = {
     "pause": [2, 12, SLEEPS, 0],
 }
 NCCL_JOBS = never_comes, disagrees, waits_elsewhere, all_come
+NCCL_JOBS += disagrees_and_connects, connects_without_one, all_connect
 
 
 class Job:
@@ -182,10 +204,23 @@ def test_nccl_rank_that_never_comes(jobs):
 
 
 @needs_seam
-def test_nccl_mismatch(jobs):
-    (row,) = jobs["disagrees"].stuck()
+@pytest.mark.parametrize("name", ["disagrees", "disagrees_and_connects"])
+def test_nccl_mismatch(jobs, name):
+    (row,) = jobs[name].stuck()
     assert gist(row) == ("allreduce", 57, [0, 1, 2], []) and row["mismatched"]
     assert "rank 2 called allreduce of 2000 bytes" in row["text"]
+
+
+@needs_seam
+def test_ranks_that_connect_wait_for_one_that_does_not(jobs):
+    (row,) = jobs["connects_without_one"].stuck()
+    assert gist(row) == ("broadcast", 0, [0, 1], [2]) and "inside" not in row["text"]
+
+
+@needs_seam
+def test_slow_connecting_is_no_stall(jobs):
+    jobs["connects_without_one"].stuck()  # which began as long ago
+    assert report(jobs["all_connect"].run)["stuck"] == [] and not jobs["all_connect"].lines()
 
 
 @needs_seam

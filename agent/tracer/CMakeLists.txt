@@ -20,7 +20,7 @@ set_target_properties(gpuprof-tracer PROPERTIES
 if(GP_HAVE_CUPTI)
     target_sources(gpuprof-tracer PRIVATE
         cuda/activity.c cuda/buffers.c cuda/callbacks.c cuda/control.c cuda/devices.c cuda/graphs.c
-        cuda/launches.c cuda/library.c cuda/memory.c cuda/quiet.c cuda/rivals.c
+        cuda/launches.c cuda/library.c cuda/memory.c cuda/pace.c cuda/quiet.c cuda/rivals.c
         nccl/chain.c nccl/operations.c nccl/plans.c nccl/plugin.c)
     target_include_directories(gpuprof-tracer SYSTEM PRIVATE ${GP_CUPTI_INCLUDE_DIRS})
     get_filename_component(cupti_folder ${CUPTI_LIBRARY} DIRECTORY)

@@ -1,4 +1,4 @@
-/* Notes of the MPI calls and requests that are open. A record is made only when one ends, which in
+/* Notes of the calls and requests that are open. A record is made only when one ends, which in
  * a hang it never does. */
 #include "agent/tracer/tracer.h"
 

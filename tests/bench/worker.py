@@ -15,6 +15,7 @@ import time
 class Worker:
     def __init__(self, library, features):
         self.library = ctypes.CDLL(library)
+        self.subscribed = 0
         self.loop(1)  # first, so that an early window has work in it
         self.cuda_began = time.monotonic()
         self.loop(1000, 2000)
@@ -51,6 +52,11 @@ class Worker:
 
     def train(self, steps, batch, length):
         return timed(self.training.run, steps, batch, length) | {"host_ns": self.training.host_ns}
+
+    def rest(self, library, subscribed):
+        if subscribed != self.subscribed and ctypes.CDLL(library).rest(subscribed):
+            raise RuntimeError("CUPTI refused")
+        self.subscribed = subscribed
 
     def train_and_release(self, *arguments):
         self.training.reserve()

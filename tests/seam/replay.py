@@ -70,6 +70,7 @@ class Nccl:
     def __init__(self, version):
         self.version, self.mask, self.openings = version, c.c_int(), {}
         self.groups = defaultdict(list)  # for each thread, the handles that have yet to stop
+        self.calls = []
         if version:
             library = c.CDLL(os.environ["NCCL_PROFILER_PLUGIN"])
             self.table = (POINTER * 6).in_dll(library, f"ncclProfiler_v{version}")
@@ -111,7 +112,9 @@ class Nccl:
         handle = POINTER.from_address(plan_of(line) + HANDLE_OFFSET) if kind == GROUP else POINTER()
         event = self.in_version(data, kind, opening, handles[0] if handles else 0)
         START(self.table[2])(opening["context"], c.byref(handle), event)
-        if handle:
+        if handle and kind == GROUP_API and line.get("connects"):
+            self.calls.append(handle.value)
+        elif handle:
             handles.append(handle.value)
         if kind >= GROUP_API:
             self.end_group(line)
@@ -119,6 +122,9 @@ class Nccl:
     def end_group(self, line):
         for handle in reversed(self.groups.pop(line.get("thread"), [])):
             STOP(self.table[3])(handle)
+
+    def leave(self, line):
+        STOP(self.table[3])(self.calls.pop())
 
     def finalize(self):
         self.end_group({})
@@ -140,7 +146,8 @@ class Player:
         self.nccl, self.records = Nccl(options.version), deque()
         self.shift = (options.start_ns or time.time_ns()) - first_ns  # once the tracer is there
         self.threads = defaultdict(lambda: ThreadPoolExecutor(1))
-        self.init, self.event, self.started = self.nccl.init, self.nccl.event, []
+        self.init, self.event, self.leave = self.nccl.init, self.nccl.event, self.nccl.leave
+        self.started = []
 
     def play(self, line):
         kind = next(iter(line))

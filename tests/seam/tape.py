@@ -104,17 +104,20 @@ class Tape:
         data = pack(112, (0, "Q", kind), *fields)
         self.add(event=data, context=plan.context, texts=texts or {}, plan=plan.number, **more)
 
-    def ask(self, *operations, context=1, deferred=False):
-        """The program's calls, up to the launch."""
+    def ask(self, *operations, context=1, deferred=False, connects=False):
+        """The program's calls, up to the launch. One that connects stays open until `leave`."""
         self.plans += 1
         plan = Plan(self.plans, operations, context, deferred)
-        self.event(plan, 0x100)
+        self.event(plan, 0x100, connects=connects)
         for function, count, dtype, *peer in operations:
             texts = {24: function, 40: dtype}
             self.event(plan, 0x400 if peer else 0x200, (32, "Q", count), texts=texts)
         if deferred:
             self.add(defer=True, plan=plan.number)
         return plan
+
+    def leave(self):
+        self.add(leave=True)
 
     def launch_plan(self, plan, name=NCCL_KERNEL, **more):
         self.event(plan, 0x800)

@@ -4,6 +4,7 @@
 #ifndef GP_TRACER_NCCL_ABI_H
 #define GP_TRACER_NCCL_ABI_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -51,6 +52,8 @@ struct nccl_call {
     size_t count;
     const char *type;
     int root;
+    void *stream;
+    bool captured;
 };
 
 /* Before version 4, each operation names its communicator. */
@@ -100,6 +103,7 @@ _Static_assert(offsetof(struct nccl_event, collective_v3.method.protocol) == 112
 _Static_assert(offsetof(struct nccl_event, collective_v4.group) == 104, "NCCL's layout");
 _Static_assert(offsetof(struct nccl_event, message_v2.message.peer) == 72, "NCCL's layout");
 _Static_assert(offsetof(struct nccl_event, message_v4.group) == 64, "NCCL's layout");
+_Static_assert(offsetof(struct nccl_event, call.captured) == 64, "NCCL's layout");
 
 struct nccl_plugin {
     const char *name;

@@ -154,7 +154,8 @@ void gp_chain_start(const struct gp_chain *chain, void **handle, uint64_t type,
         else
             plugin->start(chain->context, handle, event);
     }
-    if (!*handle && type == NCCL_GROUP)
+    /* A plugin would be given that of a GroupApi as the parent of its own events. */
+    if (!*handle && (type == NCCL_GROUP || (type == NCCL_GROUP_API && !plugin)))
         *handle = &no_handle;
 }
 

@@ -73,7 +73,7 @@ struct gp_operation gp_operation_of_collective(struct gp_nccl_communicator *comm
 {
     struct gp_operation operation =
         describe(communicator, (struct nccl_call){collective->function, collective->count,
-                                                  collective->type, collective->root});
+                                                  collective->type, .root = collective->root});
     struct gp_call *call = &operation.call;
     call->sequence = sequence;
     call->algorithm = gp_tracer_name(method->algorithm);
@@ -87,7 +87,7 @@ struct gp_operation gp_operation_of_message(struct gp_nccl_communicator *communi
                                             const struct nccl_message *message)
 {
     struct gp_operation operation = describe(
-        communicator, (struct nccl_call){message->function, message->count, message->type, 0});
+        communicator, (struct nccl_call){message->function, message->count, .type = message->type});
     operation.call.peer = message->peer;
     if (!operation.communicator)
         gp_tracer_lose_order(communicator->base.id);
@@ -138,8 +138,23 @@ void gp_operation_record(const struct gp_operation *operation, struct gp_executi
         call.position = communicator->base.position++;
         if (call.sequence == GP_NO_SEQUENCE)
             number(&call, communicator);
+        communicator->upcoming[call.op] = call.sequence + 1;
     }
     gp_tracer_call(&call);
+}
+
+struct gp_note *gp_operation_pin(const struct gp_operation *operation)
+{
+    struct gp_nccl_communicator *communicator = operation->communicator;
+    struct gp_call call = {.start_ns = gp_clock_now()};
+    if (communicator) {
+        call = operation->call;
+        call.communicator = gp_tracer_communicator_id(&communicator->base);
+        call.position = communicator->base.position;
+        call.sequence = communicator->upcoming[call.op];
+    }
+    call.name = gp_tracer_name("an NCCL call");
+    return gp_tracer_pin(&call, GP_ROLE_ENQUEUE);
 }
 
 void gp_operations_lose_replays(void)

@@ -9,6 +9,7 @@
 struct gp_nccl_communicator {
     struct gp_tracer_communicator base;
     int64_t sequences[GP_OP_COUNT]; /* of the collectives that NCCL does not number for us */
+    int64_t upcoming[GP_OP_COUNT];  /* the numbers that the next ones will get */
     int64_t replays;                /* of kernels with collectives, by graphs */
 };
 
@@ -44,6 +45,10 @@ struct gp_operation gp_operation_of_call(struct gp_nccl_communicator *communicat
 
 /* Call it in the order of launching, and for one communicator on one thread at a time. */
 void gp_operation_record(const struct gp_operation *operation, struct gp_execution *execution);
+
+/* Shows the agent a call that is still to be launched, as the next of its communicator if it has
+ * one. gp_tracer_unpin() must follow. */
+struct gp_note *gp_operation_pin(const struct gp_operation *operation);
 
 /* Some were missed. Counts may now differ between ranks, so later ones are left unmatched. */
 void gp_operations_lose_replays(void);

@@ -335,6 +335,14 @@ void gp_plans_expect(const struct gp_operation *operation)
     self.groupless = operation != NULL;
 }
 
+bool gp_plans_are_recorded(void)
+{
+    pthread_mutex_lock(&lock);
+    bool recorded = !queue_count;
+    pthread_mutex_unlock(&lock);
+    return recorded;
+}
+
 void gp_plans_begin_group(const void *handle_address)
 {
     gp_plans_end_group();

@@ -36,6 +36,9 @@ void gp_plans_start(void);
  * has no communicator, nothing that can be known. NULL takes that back. */
 void gp_plans_expect(const struct gp_operation *operation);
 
+/* False while an earlier launch has still to take its place among the operations. */
+bool gp_plans_are_recorded(void);
+
 /* A Group, whose handle NCCL keeps at that address, and its operations. They come on one thread.
  * Ending does nothing if no Group is open. */
 void gp_plans_begin_group(const void *handle_address);

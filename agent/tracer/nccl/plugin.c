@@ -20,6 +20,13 @@ static struct context {
 
 static _Thread_local unsigned calls_in_group, broadcasts_in_group;
 
+/* Between a call and its launch NCCL may connect to other ranks, and wait for them without end. */
+static _Thread_local struct {
+    void *handle; /* of the GroupApi, whose stop is the call's end; NULL if none will come */
+    struct gp_note *note;
+    bool pinned;
+} open_call;
+
 static struct context *context_at(const void *handle)
 {
     return contexts[(uintptr_t)handle % MAX_COMMUNICATORS];
@@ -77,6 +84,24 @@ static void on_task(struct context *context, uint64_t type, const struct nccl_ev
     gp_plans_add(&operation);
 }
 
+static void unpin_call(void)
+{
+    if (open_call.pinned)
+        gp_tracer_unpin(open_call.note);
+    open_call.pinned = false;
+}
+
+/* Only a lone collective that runs at once is sure of its place in the communicator's order. */
+static void pin_call(const struct gp_operation *operation, const struct nccl_event *event)
+{
+    if (!open_call.handle)
+        return;
+    bool placed = operation->communicator && !event->call.captured && gp_plans_are_recorded();
+    unpin_call();
+    open_call.note = gp_operation_pin(placed ? operation : &(struct gp_operation){0});
+    open_call.pinned = true;
+}
+
 /* Kernels on symmetric memory, and broadcasts from NCCL 2.29 on, have no KernelLaunch and no Group.
  * What such a kernel holds is certain only if the program asked for nothing else with it. */
 static void on_call(struct context *context, uint64_t type, const struct nccl_event *event)
@@ -88,6 +113,8 @@ static void on_call(struct context *context, uint64_t type, const struct nccl_ev
     if (++calls_in_group > 1)
         operation.communicator = NULL;
     gp_plans_expect(&operation);
+    if (calls_in_group <= 2)
+        pin_call(&operation, event);
     if (context->version >= 6 && broadcasts_in_group && broadcasts_in_group < calls_in_group)
         GP_NOTICE_ONCE(
             "the job groups broadcasts with other calls, which NCCL 2.29 and 2.30 do not "
@@ -100,12 +127,14 @@ static void on_event(struct context *context, void **handle, uint64_t type,
     switch (type) {
     case NCCL_GROUP_API:
         calls_in_group = broadcasts_in_group = 0;
+        unpin_call();
         break;
     case NCCL_COLLECTIVE_API:
     case NCCL_MESSAGE_API:
         on_call(context, type, event);
         break;
     case NCCL_KERNEL_LAUNCH:
+        unpin_call();
         gp_plans_expect(NULL);
         gp_gpu_enter_nccl();
         gp_gpu_leave_nccl();
@@ -135,6 +164,8 @@ static int start(void *index, void **handle, const struct nccl_event *event)
     if (gp_tracer_active())
         on_event(context, handle, type, event);
     gp_chain_start(&context->chain, handle, type, event);
+    if (type == NCCL_GROUP_API)
+        open_call.handle = *handle;
     ask_for_events(context);
     return 0;
 }
@@ -144,6 +175,8 @@ static int stop(void *handle)
 {
     if (gp_tracer_active())
         gp_plans_end_group();
+    if (handle == open_call.handle)
+        unpin_call();
     gp_chain_stop(handle);
     return 0;
 }
