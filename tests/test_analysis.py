@@ -360,6 +360,20 @@ def test_ranks_that_share_processors_must_stand_out_further(folder, processors, 
     assert blamed(report(write(folder, job))) == named
 
 
+def test_the_rank_that_leaves_each_collective_last_is_not_blamed_on_its_host(folder):
+    job = ranks(4)
+    for rank in job:
+        for step in range(20):
+            start = gemm(rank, 50 * step + 20 * (rank.rank == 1), 1)
+            rank.collective("allreduce", 4096, start, start + 49)
+    assert blamed(report(write(folder, job))) == []
+
+
+def test_steps_beyond_the_list_are_counted(folder):
+    job = steps(ranks(1), lambda rank, _, now: gemm(rank, now), 10_100)
+    assert "and 10088 more; --json has the first 10000," in text(write(folder, job))
+
+
 def test_ranks_that_are_all_late_in_turn_on_a_shared_gpu_are_not_blamed(folder):
     late = [6, 6, 6, 15]
     job = steps(ranks(4), lambda r, step, now: gemm(r, now + late[r.rank] * (step % 4 == r.rank)))

@@ -74,24 +74,31 @@ static double scale_to(const struct gp_worker *worker, const struct gp_worker *o
 const char *gp_straggler_find_cause(const struct gp_straggler *straggler,
                                     const struct gp_profile *profile)
 {
-    gp_numbers idle = {0}, busy = {0};
+    gp_numbers idle = {0}, busy = {0}, comm = {0};
     GP_EACH (worker, profile->peers) {
         if (!is_usual(profile, straggler, *worker))
             continue;
         struct gp_breakdown b = gp_worker_breakdown(*worker);
         double scale = scale_to(straggler->worst, *worker);
         GP_PUSH(idle) = llround(scale * (double)b.idle_ns);
+        GP_PUSH(comm) = llround(scale * (double)b.exposed_comm_ns);
         GP_PUSH(busy) = llround(scale * (double)(b.compute_ns + b.exposed_memory_ns));
     }
     struct gp_breakdown own = gp_worker_breakdown(straggler->worst);
     double more_idle_ns = (double)own.idle_ns - gp_numbers_median(&idle);
     double more_busy_ns =
         (double)(own.compute_ns + own.exposed_memory_ns) - gp_numbers_median(&busy);
+    double less_comm_ns = gp_numbers_median(&comm) - (double)own.exposed_comm_ns;
+    free(comm.items);
     free(idle.items);
     free(busy.items);
     double enough_ns = GP_STRAGGLER_SHARE * (double)profile->covered_ns;
     if (!straggler->worst->is_gpu)
         return more_busy_ns > enough_ns && more_busy_ns > PREEMPTION_NS ? "compute" : NULL;
+    /* Neither idle nor busy, it was late because it left the collective before late. */
+    if (more_busy_ns <= enough_ns / 2 && less_comm_ns <= enough_ns / 2 &&
+        4 * own.idle_ns < own.exposed_comm_ns)
+        return NULL;
     if (more_busy_ns <= enough_ns / 2 || more_idle_ns >= more_busy_ns)
         return "host";
     return 2 * slower_kernels_ns(profile, straggler) > more_busy_ns ? "device" : "compute";

@@ -154,6 +154,8 @@ struct gp_table gp_each_step_tabulate(const struct gp_profile *profile)
                           : gp_steps_is_outlier(steps, i) ? "outlier"
                                                           : "steady");
     }
+    t.unlisted_count = profile->cover->first_step + profile->cover->step_count -
+                       profile->first_listed - t.row_count;
     return t;
 }
 

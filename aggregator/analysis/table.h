@@ -33,6 +33,7 @@ struct gp_cell {
 struct gp_table {
     const struct gp_column *columns;
     size_t column_count, row_count;
+    size_t unlisted_count; /* rows that would follow, had the table no limit */
     GP_ARRAY(struct gp_cell) cells;
 };
 

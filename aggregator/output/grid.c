@@ -188,7 +188,10 @@ void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table 
     fprintf(out, "\n%s\n", grid->title);
     for (size_t line = 0; line <= rows.count; line++)
         print_line(out, columns, count, line);
-    if (rows.count < table->row_count)
+    if (table->unlisted_count)
+        fprintf(out, "and %zu more; --json has the first %zu, and --steps chooses others\n",
+                table->row_count + table->unlisted_count - rows.count, table->row_count);
+    else if (rows.count < table->row_count)
         fprintf(out, "and %zu more%s; --json has them all\n", table->row_count - rows.count,
                 extremes ? ", none beyond these in any column" : "");
     for (size_t i = 0; i < count; i++)
