@@ -116,15 +116,9 @@ def main():
         program = machine.compile_with_nccl(source, Path(scratch) / "nccl_job")
 
         def examine(name):
-            try:
-                results = list(checks[name](Trial(package, program, options.out / name)))
-            except (RuntimeError, LookupError, TypeError, ValueError) as error:
-                results = [(False, repr(error))]
-            for passed, text in results:
-                print("pass" if passed else "FAIL", f"{name}: {text}", flush=True)
-            return all(passed for passed, _ in results)
+            return machine.attempt(checks[name], Trial(package, program, options.out / name))
 
-        return 0 if all(list(pool.map(examine, options.only))) else 1
+        return int(sum(pool.map(examine, options.only)) > 0)
 
 
 if __name__ == "__main__":

@@ -58,6 +58,19 @@ def parse_options(parser):
     return options
 
 
+def attempt(check, *arguments):
+    """Prints what a check yields, (passed, text), as it comes. Gives how many failed."""
+    failures = 0
+    try:
+        for passed, text in check(*arguments):
+            print(f"{'pass' if passed else 'FAIL'} {check.__name__}: {text}\n", end="", flush=True)
+            failures += not passed
+    except (RuntimeError, LookupError, TypeError, ValueError) as error:
+        print(f"FAIL {check.__name__}: {type(error).__name__}: {error}", flush=True)
+        failures += 1
+    return failures
+
+
 def bytes_in(folder):
     """Of the recording, which the page that is made from it is no part of."""
     files = (path for path in folder.rglob("*") if path.is_file() and path.name != "report.html")

@@ -132,20 +132,12 @@ def main():
     checks = {check.__name__: check for check in (memory, sensors, roofline, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
-    options, failed = machine.parse_options(parser), False
+    options = machine.parse_options(parser)
     with tempfile.TemporaryDirectory() as scratch:
         program, source = Path(scratch) / "device_job", machine.TESTS / "gpu/jobs/device_job.cu"
         machine.call("nvcc", "-arch=native", "-o", program, source, "-lcublas", "-lcuda")
         bench = Bench(machine.Package(options.package, Path(scratch)), program, options.out)
-        for name in options.only:
-            try:
-                for passed, text in checks[name](bench):
-                    print("pass" if passed else "FAIL", f"{name}: {text}", flush=True)
-                    failed |= not passed
-            except (RuntimeError, LookupError, TypeError, ValueError) as error:
-                print(f"FAIL {name}: {error!r}", flush=True)
-                failed = True
-    return int(failed)
+        return int(sum(machine.attempt(checks[name], bench) for name in options.only) > 0)
 
 
 if __name__ == "__main__":

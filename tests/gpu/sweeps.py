@@ -94,26 +94,14 @@ def compare(package, out, seconds):
     yield from check_setup(package, out / "runs/bucket-25-1", VERSIONS)
 
 
-def attempt(step, *arguments):
-    """Prints its checks as they come, and gives how many failed."""
-    failures = 0
-    try:
-        for passed, text in step(*arguments):
-            print("pass" if passed else "FAIL", f"{step.__name__}: {text}", flush=True)
-            failures += not passed
-    except (RuntimeError, LookupError, TypeError) as error:
-        print("FAIL", f"{step.__name__}: {type(error).__name__}: {error}", flush=True)
-        failures += 1
-    return failures
-
-
 def main():
     deadline = time.monotonic() + ALL_SECONDS
     options = machine.parse_options(argparse.ArgumentParser(description=__doc__))
     with tempfile.TemporaryDirectory() as scratch:
         package = machine.Package(options.package, Path(scratch))
-        failures = attempt(scaling, package, options.out / "scaling", SCALING_SECONDS)
-        failures += attempt(compare, package, options.out / "compare", deadline - time.monotonic())
+        failures = machine.attempt(scaling, package, options.out / "scaling", SCALING_SECONDS)
+        seconds = deadline - time.monotonic()
+        failures += machine.attempt(compare, package, options.out / "compare", seconds)
     return int(failures > 0)
 
 

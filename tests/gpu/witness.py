@@ -46,10 +46,8 @@ def main():
         record("-", package.agent, "-o", run)
         record(traces)
         ours = package.report(run, f"--steps={EARLY_STEPS + 2}-{EARLY_STEPS + STEPS - 1}")
-        checks = list(compare(ours, package.report(traces, f"--steps=2-{STEPS - 1}")))
-    for passed, text in checks:
-        print("pass" if passed else "FAIL", text)
-    return int(not all(passed for passed, _ in checks))
+        theirs = package.report(traces, f"--steps=2-{STEPS - 1}")
+    return int(machine.attempt(compare, ours, theirs) > 0)
 
 
 if __name__ == "__main__":
