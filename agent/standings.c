@@ -30,6 +30,8 @@ struct line {
     GP_ARRAY(struct entry) entries; /* in order; those before `first` are forgotten */
     size_t first;
     int64_t entered, replays, moved_ns;
+    struct entry opening; /* an NCCL call that is yet to launch, and may never; no op if none */
+    int64_t opening_seen_ns;
     bool unsure; /* records were lost, so `entered` may be too low */
     bool suspected;
     enum {
@@ -126,6 +128,16 @@ static void await_kernel(struct gp_standings *standings, struct line *line, stru
     entry->correlation = correlation;
 }
 
+static struct entry entry_of(const struct gp_call *call, int64_t place, Gp__Entry__State state)
+{
+    bool free_size = call->flags & (GP_CALL_UNEVEN | GP_CALL_UNSIZED | GP_CALL_SHARE);
+    return (struct entry){
+        place,          call->op,
+        call->sequence, free_size ? -1 : call->bytes,
+        call->start_ns, state == GP__ENTRY__STATE__FINISHED ? GP_MAX(call->end_ns, 1) : 0,
+        .state = state};
+}
+
 static void enter(struct gp_standings *standings, const struct gp_call *call,
                   Gp__Entry__State state, int64_t at_ns)
 {
@@ -139,12 +151,7 @@ static void enter(struct gp_standings *standings, const struct gp_call *call,
     struct entry *entry = entry_at(line, place);
     if (!entry || (entry->op && (entry->state == state || entry->until_ns)))
         return;
-    bool free_size = call->flags & (GP_CALL_UNEVEN | GP_CALL_UNSIZED | GP_CALL_SHARE);
-    *entry = (struct entry){
-        place,          call->op,
-        call->sequence, free_size ? -1 : call->bytes,
-        call->start_ns, state == GP__ENTRY__STATE__FINISHED ? GP_MAX(call->end_ns, 1) : 0,
-        .state = state};
+    *entry = entry_of(call, place, state);
     if (state == GP__ENTRY__STATE__WAITING && call->role == GP_ROLE_ENQUEUE)
         await_kernel(standings, line, entry, call->correlation);
     if (place >= line->entered) {
@@ -192,6 +199,18 @@ void gp_standings_add_work(struct gp_standings *standings, const struct gp_ring_
     stop_awaiting(standings, list);
 }
 
+/* NCCL is connecting, which may rightly take long if all have come: so the entry is unwatched. */
+static void note_opening(struct gp_standings *standings, const struct gp_call *call)
+{
+    struct line *line = gp_op_is_message(call->op) ? NULL : line_of(standings, call);
+    if (!line || call->position + line->replays != line->entered)
+        return;
+    if (!line->opening.op || line->opening.since_ns != call->start_ns)
+        touch(line, GP_MAX(line->moved_ns, call->start_ns));
+    line->opening = entry_of(call, line->entered, GP__ENTRY__STATE__UNWATCHED);
+    line->opening_seen_ns = standings->now_ns;
+}
+
 /* Returns the call that a thread has been inside for longest; its start is 0 if there is none. */
 static struct gp_call read_board(struct gp_standings *standings, struct gp_ring *ring)
 {
@@ -208,9 +227,8 @@ static struct gp_call read_board(struct gp_standings *standings, struct gp_ring 
     for (size_t i = 0; i < GP_RING_NOTES; i++) {
         if (!gp_intake_read_note(&ring->board[i], &call))
             continue;
-        /* NCCL is connecting, which may rightly take long if all have come: so it is unwatched. */
         if (call.role == GP_ROLE_ENQUEUE && call.start_ns < standings->now_ns - GP_STILL_NS)
-            enter(standings, &call, GP__ENTRY__STATE__UNWATCHED, call.start_ns);
+            note_opening(standings, &call);
         else if (call.role != GP_ROLE_ENQUEUE)
             enter(standings, &call,
                   waits || call.role != GP_ROLE_REQUEST ? GP__ENTRY__STATE__WAITING
@@ -232,7 +250,11 @@ static int64_t find_watched_since(struct gp_standings *standings, const struct g
 
 static void review(struct gp_standings *standings, struct line *line, int64_t watched_since_ns)
 {
-    bool waiting = false, unwatched = false;
+    if (line->opening.op && line->opening_seen_ns != standings->now_ns) {
+        line->opening.op = 0;
+        touch(line, standings->now_ns);
+    }
+    bool waiting = false, unwatched = line->opening.op;
     for (size_t i = line->first; i < line->entries.count; i++) {
         struct entry *entry = &line->entries.items[i];
         if (entry->correlation && entry->state == GP__ENTRY__STATE__WAITING &&
@@ -252,20 +274,23 @@ static void review(struct gp_standings *standings, struct line *line, int64_t wa
 static void pack_line(const struct line *line, bool still, gp_bytes *status)
 {
     const struct line_key *key = gp_map_borrow_key(line);
-    size_t count = still ? line->entries.count - line->first : 0;
+    size_t kept = line->entries.count - line->first, count = still ? kept + !!line->opening.op : 0;
+    int64_t entered = line->entered + !!line->opening.op;
     Gp__Entry *entries = gp_alloc(count, sizeof *entries);
     Gp__Standing standing = GP__STANDING__INIT;
     standing.communicator = (uint32_t)key->communicator;
     standing.op = (uint32_t)key->op;
     standing.peer = (uint32_t)key->peer;
-    standing.entered = still ? (uint64_t)line->entered : 0;
+    standing.entered = still ? (uint64_t)entered : 0;
     standing.still_since_ns = still ? line->moved_ns : 0;
     standing.entries = gp_alloc(count, sizeof(Gp__Entry *));
     for (; standing.n_entries < count; standing.n_entries++) {
-        const struct entry *own = &line->entries.items[line->first + standing.n_entries];
+        const struct entry *own = standing.n_entries < kept
+                                      ? &line->entries.items[line->first + standing.n_entries]
+                                      : &line->opening;
         Gp__Entry *entry = standing.entries[standing.n_entries] = &entries[standing.n_entries];
         gp__entry__init(entry);
-        entry->back = (uint64_t)(line->entered - own->place);
+        entry->back = (uint64_t)(entered - own->place);
         entry->op = (uint32_t)own->op;
         entry->sequence = (uint64_t)own->sequence;
         entry->bytes = own->bytes;

@@ -78,6 +78,14 @@ def connects_without_one(rank, tape):
         tape.leave()
 
 
+def connects_and_launches_nothing(rank, tape):
+    tape.ran(NCCL_KERNEL, 58, 59, stream=20)
+    if rank == 0:
+        tape.ask(("AllGather", 500, FLOATS), connects=True)
+        tape.wait(3000)
+        tape.leave()
+
+
 def all_connect(rank, tape):
     tape.ran(NCCL_KERNEL, 58, 59, stream=20)
     tape.ask(("Broadcast", 500, FLOATS), connects=True)
@@ -105,7 +113,8 @@ MPI_JOBS = {
     "pause": [2, 12, SLEEPS, 0],
 }
 NCCL_JOBS = never_comes, disagrees, waits_elsewhere, all_come
-NCCL_JOBS += disagrees_and_connects, connects_without_one, all_connect
+NCCL_JOBS += disagrees_and_connects, connects_without_one
+NCCL_JOBS += connects_and_launches_nothing, all_connect
 
 
 class Job:
@@ -218,9 +227,10 @@ def test_ranks_that_connect_wait_for_one_that_does_not(jobs):
 
 
 @needs_seam
-def test_slow_connecting_is_no_stall(jobs):
+@pytest.mark.parametrize("name", ["all_connect", "connects_and_launches_nothing"])
+def test_slow_connecting_is_no_stall(jobs, name):
     jobs["connects_without_one"].stuck()  # which began as long ago
-    assert report(jobs["all_connect"].run)["stuck"] == [] and not jobs["all_connect"].lines()
+    assert report(jobs[name].run)["stuck"] == [] and not jobs[name].lines()
 
 
 @needs_seam
