@@ -46,3 +46,11 @@ def test_in_the_end_it_is_a_stall_that_cleared():
     (row,) = result["cleared_stalls"]
     assert (result["stuck"], row["sequence"], row["last_rank"]) == ([], 57, 2)
     assert counts(result)["allreduce", 4, 1024] == 77
+
+
+def test_a_recorded_mismatch_is_named():
+    """From `--only mismatch`. Rank 2 was still connecting."""
+    result = report(RECORDED.with_name("1-gpu-mismatch"))
+    (row,) = result["stuck"]
+    assert "0-1, 3 called allreduce of 512 bytes; rank 2 called allreduce of 2048" in row["text"]
+    assert result["imbalance"]["stragglers"] == []

@@ -36,8 +36,12 @@ def test_a_job_with_a_straggler_and_a_hang(folder, flags):
     assert_same(5, folder, *flags)
 
 
-def test_the_page(folder):
-    load.write(folder, ranks=16, tensor=2, length=1.5, straggler=5)
+@pytest.mark.parametrize("kept", [None, "1-gpu-mismatch"])
+def test_the_page(folder, kept):
+    if kept:
+        shutil.copytree(ROOT / "tests/runs" / kept, folder)
+    else:
+        load.write(folder, ranks=16, tensor=2, length=1.5, straggler=5)
     run(GPUPROF, "report", folder, "--html", "alone.html")
     assert together(3, folder, "--html", "together.html").stderr.count("wrote") == 1
     assert Path("together.html").read_bytes() == Path("alone.html").read_bytes()

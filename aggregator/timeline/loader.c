@@ -80,7 +80,7 @@ static void read_source(void *context, const struct gp_source *listed, struct gp
     gp_source_read(source, &index, &loader->reference);
     gp_index_free(&index);
     if (!gp_run_owns(loader->run, source))
-        gp_source_shed(source);
+        gp_source_shed(source, gp_team_leads(loader->run->team));
 }
 
 bool gp_loader_load(struct gp_run *run, const char *folder, bool at_once, struct gp_error *err)

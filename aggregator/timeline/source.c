@@ -267,11 +267,11 @@ void gp_source_adopt_excerpt(struct gp_source *source, struct gp_excerpt *excerp
     take_over(source, &excerpt->image, gp_folder_source_path(folder, excerpt->image.id), reference);
 }
 
-void gp_source_shed(struct gp_source *source)
+void gp_source_shed(struct gp_source *source, bool keeps_counters)
 {
     gp_frames *lists[] = {&source->batches, &source->range_batches, &source->memory_batches,
                           &source->readings};
-    for (size_t i = 0; i < GP_COUNT(lists); i++) {
+    for (size_t i = 0; i < (keeps_counters ? 2 : GP_COUNT(lists)); i++) {
         gp_frames all = *lists[i];
         *lists[i] = (gp_frames){0};
         for (size_t at = all.count - GP_MIN(all.count, GP_SOURCE_LAST_FRAMES); at < all.count; at++)

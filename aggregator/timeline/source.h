@@ -142,8 +142,9 @@ void gp_source_adopt(struct gp_source *source, struct gp_source_image *image, co
 void gp_source_adopt_excerpt(struct gp_source *source, struct gp_excerpt *excerpt,
                              const char *folder, uint64_t reference);
 
-/* Forgets all but the last GP_SOURCE_LAST_FRAMES frames of each kind: another process owns it. */
-void gp_source_shed(struct gp_source *source);
+/* Forgets all but the last GP_SOURCE_LAST_FRAMES frames of each kind: another process owns it.
+ * Counters are its readings and memory, which a page draws for every source. */
+void gp_source_shed(struct gp_source *source, bool keeps_counters);
 void gp_source_free(struct gp_source *source);
 
 /* Each of these gives NULL for an id that is not defined. */
