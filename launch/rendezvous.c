@@ -15,7 +15,10 @@
 /* A claim is made and then written. One that stays empty was left by a crash or a full disk. */
 #define EMPTY_CLAIM_WAIT_NS (3 * GP_SECOND)
 #define SHARE_WAIT_NS (10 * GP_SECOND)
-#define REVIVAL_WAIT_NS GP_SECOND /* for the last one to start */
+#define OPTIONAL_SHARE_WAIT_NS (1500 * GP_MS) /* the first does not wait long for latecomers */
+#define REVIVAL_WAIT_NS GP_SECOND             /* for the last one to start */
+#define STAND_IN_WAIT_NS (4 * GP_SECOND)
+#define UNBROKEN_NS (2 * GP_SECOND) /* between two searches of one silence */
 
 enum {
     MAX_REVIVALS = 10
@@ -115,8 +118,8 @@ static enum verdict turn_to_share(struct gp_rendezvous *rendezvous, const char *
     free(contact);
     if (is_first_look)
         rendezvous->share_awaited_ns = gp_clock_now();
-    if (!share.number ||
-        (!has_come && gp_clock_now() - rendezvous->share_awaited_ns > SHARE_WAIT_NS))
+    int64_t wait_ns = share.optional && !share.starts_it ? OPTIONAL_SHARE_WAIT_NS : SHARE_WAIT_NS;
+    if (!share.number || (!has_come && gp_clock_now() - rendezvous->share_awaited_ns > wait_ns))
         return FOUND;
     gp_strings_free(&result->contact.addresses);
     rendezvous->share = share;
@@ -284,12 +287,23 @@ void gp_rendezvous_search(void *state, struct gp_search *result)
     }
 }
 
+/* The agent that started a further aggregator may have left. Then any other of its share steps in,
+ * once it has long had no answer; of several successors, the share's lock lets one stay. */
+static bool is_to_revive(struct gp_rendezvous *rendezvous, const char *run)
+{
+    int64_t now_ns = gp_clock_now();
+    if (now_ns - rendezvous->asked_ns > UNBROKEN_NS)
+        rendezvous->ignored_since_ns = now_ns;
+    rendezvous->asked_ns = now_ns;
+    return gp_shares_find_hosted(run, &rendezvous->launcher) == rendezvous->share.number ||
+           (rendezvous->share.number && now_ns - rendezvous->ignored_since_ns > STAND_IN_WAIT_NS);
+}
+
 static void revive(struct gp_rendezvous *rendezvous, const char *run, struct gp_search *result)
 {
     struct gp_error err;
-    if (rendezvous->revivals >= MAX_REVIVALS ||
+    if (!is_to_revive(rendezvous, run) || rendezvous->revivals >= MAX_REVIVALS ||
         gp_clock_now() - rendezvous->revived_ns < REVIVAL_WAIT_NS ||
-        gp_shares_find_hosted(run, &rendezvous->launcher) != rendezvous->share.number ||
         !lacks_aggregator(rendezvous, run))
         return;
     rendezvous->revivals++;

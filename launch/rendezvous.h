@@ -26,7 +26,7 @@ struct gp_rendezvous {
     char *base, *claim;
     struct gp_share share;
     unsigned passed_over, revivals;
-    int64_t waiting_since_ns, pulse, revived_ns, share_awaited_ns;
+    int64_t waiting_since_ns, pulse, revived_ns, share_awaited_ns, ignored_since_ns, asked_ns;
     uint64_t contact_hash;
 };
 
@@ -36,8 +36,8 @@ GP_NODISCARD bool gp_rendezvous_check(const struct gp_rendezvous *rendezvous, st
 /* A search function for the drainer; `state` is a struct gp_rendezvous. It does not wait. */
 void gp_rendezvous_search(void *state, struct gp_search *result);
 
-/* For when the aggregator of `run` does not answer. If it has died and was this agent's, starts
- * another. Gives the contact if that has changed. */
+/* For when the aggregator of `run` does not answer. If it has died and it falls to this agent,
+ * starts another. Gives the contact if that has changed. */
 void gp_rendezvous_search_again(void *state, const char *run, struct gp_search *result);
 
 #endif

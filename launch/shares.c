@@ -28,10 +28,15 @@ static bool has_index(const struct gp_launcher *launcher)
 }
 
 /* An aggregator's limits are those of the agent that starts it, and a job's hosts are alike. */
-void gp_shares_publish(const char *run, const struct gp_launcher *launcher, int64_t wanted)
+static int64_t count_room(void)
 {
     size_t room = GP_MAX(gp_wire_count_connections() / GP_WIRE_CONNECTIONS_OF_AN_AGENT, 1);
-    int64_t each = (int64_t)GP_MIN(room, AGENTS_IN_A_SHARE);
+    return (int64_t)GP_MIN(room, AGENTS_IN_A_SHARE);
+}
+
+void gp_shares_publish(const char *run, const struct gp_launcher *launcher, int64_t wanted)
+{
+    int64_t each = count_room();
     int64_t shares =
         GP_MIN(wanted ? wanted : (launcher->agents + each - 1) / each, launcher->agents);
     if (shares < 2 || !has_index(launcher))
@@ -53,7 +58,8 @@ struct gp_share gp_shares_find(const char *run, const struct gp_launcher *launch
         return (struct gp_share){0};
     int64_t block = block_of(launcher->index, launcher, shares);
     bool opens_block = !launcher->index || block_of(launcher->index - 1, launcher, shares) != block;
-    return (struct gp_share){(block + shares - first) % shares, opens_block && block != first};
+    return (struct gp_share){(block + shares - first) % shares, opens_block && block != first,
+                             launcher->agents <= count_room()};
 }
 
 static bool spawn(char **argv, const char *run, pid_t *pid, struct gp_error *err)

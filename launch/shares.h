@@ -10,6 +10,7 @@
 struct gp_share {
     int64_t number;
     bool starts_it; /* never so for share 0 */
+    bool optional;  /* the first aggregator could hold the whole job */
 };
 
 /* By the agent that has claimed the run. With 0 aggregators wanted, it chooses how many. */

@@ -2,11 +2,13 @@
 
 import os
 import signal
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import pytest
 from pytest import approx
 from support import load
-from support.launching import ahead
+from support.launching import ahead, runs
 from support.product import (
     AGENT,
     GPUPROF,
@@ -41,6 +43,48 @@ def test_a_further_aggregator_that_is_killed_is_started_again(folder, scratch):
     assert result["complete"] and counts(result) == {("allreduce", 3, 4000): 250}
     wait_until(lambda: not aggregators_of(folder))
     assert not list(scratch.glob("gpuprof-*"))
+
+
+@contextmanager
+def four_agents(folder, *steps):
+    """Two shares. Each rank is a job of its own, of so many steps, so that it can end early."""
+    with ExitStack() as stack:
+        agents = {}
+        for rank, count in enumerate(steps):
+            place = "env", f"RANK={rank}", "WORLD_SIZE=4", "MASTER_ADDR=127.0.0.1", "MASTER_PORT=1"
+            command = AGENT, "-o", folder, "--aggregators=2", JOB, "steps", count, 10
+            if count:
+                agents[rank] = stack.enter_context(started(*place, *command))
+                wait_until((folder / "manifest").exists)
+        yield agents
+        assert [agent.wait(60) for agent in agents.values()] == [0] * len(agents)
+    wait_until(lambda: not aggregators_of(folder))
+    assert runs() == [Path(folder.name)]
+    rows = report(folder)["ranks"]
+    assert [(row["rank"], row["complete"]) for row in rows] == [(rank, True) for rank in agents]
+
+
+def test_the_run_stays_open_while_a_further_aggregator_is_started_again(folder):
+    with four_agents(folder, 100, 100, 400, 400) as agents:
+        agents[0].wait(), agents[1].wait()
+        os.kill(*aggregators_of(folder, "--share 1"), signal.SIGKILL)
+
+
+def test_another_agent_steps_in_for_a_starter_that_has_left(folder):
+    with four_agents(folder, 50, 50, 100, 900) as agents:
+        agents[2].wait()
+        os.kill(*aggregators_of(folder, "--share 1"), signal.SIGKILL)
+
+
+def test_a_short_job_whose_starter_is_not_wrapped_is_one_run(folder):
+    with four_agents(folder, 20, 20, 0, 20):
+        pass
+
+
+def test_a_further_aggregator_that_cannot_reach_the_first_says_so(folder, network):
+    places = [(["ip", "netns", "exec", space], LOOPBACK) for space in network]
+    with load.aggregators(folder, places) as ((_, further), _):
+        assert any("share 1 cannot reach the first" in line for line in further.stderr)
 
 
 def test_windows_are_shared_across_aggregators_on_other_clocks(folder):

@@ -10,7 +10,8 @@
 
 struct agent {
     int64_t heard_ns;
-    size_t count; /* of the agents that it stands for */
+    size_t count;           /* of the agents that it stands for */
+    int64_t short_since_ns; /* it has stood for fewer since then; or 0 */
     bool active;
 };
 
@@ -29,7 +30,13 @@ void gp_roster_hear(struct gp_roster *roster, const Gp__Request *request, int64_
 {
     struct agent *agent =
         gp_map_get(&roster->agents, &request->agent, sizeof request->agent, sizeof *agent);
-    set_active(roster, agent, !request->leaving);
+    /* An aggregator that was started again is idle only until its agents find it. */
+    if (count_in(request) >= agent->count)
+        agent->short_since_ns = 0;
+    else if (!agent->short_since_ns)
+        agent->short_since_ns = now_ns;
+    bool awaits_agents = agent->short_since_ns && now_ns - agent->short_since_ns < LATECOMER_NS;
+    set_active(roster, agent, !request->leaving || awaits_agents);
     agent->heard_ns = now_ns;
     size_t more = count_in(request) - GP_MIN(count_in(request), agent->count);
     agent->count += more;

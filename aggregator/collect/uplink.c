@@ -1,7 +1,9 @@
 #include "aggregator/collect/uplink.h"
 
+#include <inttypes.h>
 #include <zmq.h>
 
+#include "proto/folder.h"
 #include "proto/hash.h"
 #include "proto/lobby.h"
 
@@ -112,6 +114,21 @@ static void report(struct gp_uplink *uplink, int64_t now_ns)
         gp_wire_send(uplink->socket, &request.base);
 }
 
+static void tell_if_unreached(struct gp_uplink *uplink, int64_t now_ns)
+{
+    if (uplink->instance || uplink->told_unreached || now_ns - uplink->heard_ns < TIMEOUT_NS)
+        return;
+    uplink->told_unreached = true;
+    gp_strings *lines = &uplink->herald->lines;
+    gp_strings_add(
+        lines,
+        "the aggregator of share %" PRId64
+        " cannot reach the first, at the addresses in %s/" GP_FOLDER_CONTACT
+        ". Until it does, its ranks' clocks are not aligned, and their hangs not announced",
+        uplink->tenure->settings->share, uplink->tenure->settings->folder);
+    gp_say("%s", lines->items[lines->count - 1]);
+}
+
 void gp_uplink_tend(struct gp_uplink *uplink)
 {
     int64_t now_ns = gp_clock_now();
@@ -131,6 +148,7 @@ void gp_uplink_tend(struct gp_uplink *uplink)
         reconnect(uplink, now_ns);
     uplink->orphaned =
         !gp_lobby_pulse(uplink->tenure->settings->folder) || now_ns - uplink->heard_ns > SILENCE_NS;
+    tell_if_unreached(uplink, now_ns);
     tend_clock(uplink, now_ns);
     report(uplink, now_ns);
 }

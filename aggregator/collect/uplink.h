@@ -29,7 +29,7 @@ struct gp_uplink {
     uint64_t source, instance;
     int64_t told_origin_ns, connected_ns, heard_ns, spoke_ns, stored_ns;
     size_t tries;
-    bool said_idle;
+    bool said_idle, told_unreached;
 };
 
 /* Takes what has come, and reports if that is due. Never waits. */

@@ -184,8 +184,11 @@ void gp_health_check(struct gp_run *run)
     CHECK(
         s->produced - s->stored - s->dropped, true,
         "records were sent but are not in the folder, so counts are too low and gaps are not real");
+    CHECK(!s->clock.measured && s->probes.count && run->sources.count > 1, false,
+          "its aggregator's clock was never tied to the run's, so placed by the wall clock; waits "
+          "are only as good as that clock");
     CHECK(
-        !s->clock.measured && run->sources.count > 1, false,
+        !s->clock.measured && !s->probes.count && run->sources.count > 1, false,
         run->imported
             ? "in no matched allreduce, allgather or reducescatter, so the trace's clock is taken "
               "on trust; waits are only as good as that clock"
