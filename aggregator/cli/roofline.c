@@ -154,7 +154,7 @@ static bool write_chart(struct gp_destination *to, const struct gp_roofline *roo
         return false;
     FILE *out = fopen(to->draft, "we");
     if (out)
-        gp_output_chart(out, roofline);
+        gp_html_draw_roofline(out, roofline);
     bool failed = !out || ferror(out);
     if ((out && fclose(out) != 0) || failed)
         return gp_destination_fail(to, strerror(errno), err);

@@ -1,12 +1,12 @@
 add_library(gp_output STATIC
-    chart.c csv.c grid.c json.c machine_text.c roofline_text.c study_text.c text.c
+    csv.c grid.c json.c machine_text.c roofline_text.c study_text.c text.c
     counters.c destination.c facts.c fit.c tracks.c walk.c
     packets.c perfetto.c
     chrome.c kineto.c trace_file.c
     database.c sqlite.c
     tensorboard.c
     live/bars.c live/canvas.c live/machine.c live/prometheus.c live/screen.c
-    html/data.c html/gauges.c html/page.c html/pictures.c html/report_page.c
+    html/chart.c html/data.c html/gauges.c html/page.c html/pictures.c html/report_page.c
     html/roofline_page.c html/study_page.c)
 gp_add_protobuf(gp_output perfetto.proto)
 gp_add_protobuf(gp_output tensorboard.proto)

@@ -18,9 +18,8 @@ void gp_output_summary(FILE *out, const struct gp_report *report);
 void gp_output_study_text(FILE *out, const struct gp_study *study);
 void gp_output_whatif_text(FILE *out, const struct gp_whatif *whatif);
 
-/* roofline_text.c, and chart.c for SVG. */
+/* roofline_text.c */
 void gp_output_roofline_text(FILE *out, const struct gp_roofline *roofline);
-void gp_output_chart(FILE *out, const struct gp_roofline *roofline);
 
 /* json.c */
 void gp_output_json(FILE *out, const struct gp_report *report);

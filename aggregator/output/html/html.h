@@ -2,6 +2,8 @@
 #ifndef GP_OUTPUT_HTML_H
 #define GP_OUTPUT_HTML_H
 
+#include <stdio.h>
+
 #include "aggregator/analysis/report.h"
 #include "aggregator/output/destination.h"
 #include "aggregator/roofline/roofline.h"
@@ -15,5 +17,8 @@ GP_NODISCARD bool gp_html_write_study(struct gp_destination *to, const struct gp
                                       struct gp_error *err);
 GP_NODISCARD bool gp_html_write_roofline(struct gp_destination *to,
                                          const struct gp_roofline *roofline, struct gp_error *err);
+
+/* The chart of that page, as SVG that also stands alone. The caller checks the stream. */
+void gp_html_draw_roofline(FILE *out, const struct gp_roofline *roofline);
 
 #endif

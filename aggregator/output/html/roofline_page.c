@@ -1,5 +1,4 @@
 /* The page of a roofline. */
-#include "aggregator/output/formats.h"
 #include "aggregator/output/html/html.h"
 #include "aggregator/output/html/page.h"
 
@@ -18,7 +17,7 @@ bool gp_html_write_roofline(struct gp_destination *to, const struct gp_roofline 
     fputs("</div>\n", page.out);
     gp_page_warnings(&page, &roofline->warnings);
     fputs("</section>\n<section id=\"roofline\" class=\"card\">\n", page.out);
-    gp_output_chart(page.out, roofline);
+    gp_html_draw_roofline(page.out, roofline);
     fputs("</section>\n", page.out);
     gp_page_charts(&page);
     gp_page_begin_data(&page, "roofline");

@@ -1,7 +1,7 @@
 /* A roofline as SVG. It stands alone, and inside a page takes that page's colours. */
 #include <math.h>
 
-#include "aggregator/output/formats.h"
+#include "aggregator/output/html/html.h"
 #include "aggregator/output/html/page.h"
 #include "proto/text.h"
 
@@ -378,7 +378,7 @@ static void draw_legend(const struct chart *c)
     }
 }
 
-void gp_output_chart(FILE *out, const struct gp_roofline *roofline)
+void gp_html_draw_roofline(FILE *out, const struct gp_roofline *roofline)
 {
     struct chart c = {out, roofline, .kernels = &roofline->kernels};
     choose_kernels(&c);
