@@ -1,3 +1,4 @@
+#include "aggregator/analysis/findings/wording.h"
 #include "aggregator/cli/commands.h"
 #include "aggregator/collect/spool.h"
 #include "aggregator/import/traces.h"
@@ -22,7 +23,7 @@ static bool tell_of(const char *folder, struct gp_error *err)
     GP_EACH (warning, run->warnings)
         gp_say("warning: %s", *warning);
     gp_say("wrote %zu records of %zu rank%s to %s", (size_t)records, run->sources.count,
-           run->sources.count == 1 ? "" : "s", folder);
+           gp_wording_plural(run->sources.count), folder);
     gp_run_free(run);
     return true;
 }

@@ -1,7 +1,7 @@
 /* Sums a file's launches by kernel, and says what the file lacks. */
 #include <math.h>
 
-#include "aggregator/analysis/findings/findings.h"
+#include "aggregator/analysis/findings/wording.h"
 #include "aggregator/roofline/roofline.h"
 #include "proto/text.h"
 
@@ -74,7 +74,7 @@ static void warn_of(const struct gathering *g, struct gp_map *names, const char 
     for (const void *one = gp_map_first(names); one && told < MAX_KERNELS_NAMED;
          one = gp_map_next(one)) {
         gp_strings_extend(out, "%s", told++ ? ", " : "");
-        gp_diagnosis_quote(out, gp_map_borrow_key(one));
+        gp_wording_quote(out, gp_map_borrow_key(one));
     }
     if (told < count)
         gp_strings_extend(out, " and %zu more", count - told);

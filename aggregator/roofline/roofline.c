@@ -1,8 +1,7 @@
 #include "aggregator/roofline/roofline.h"
+#include "aggregator/analysis/findings/wording.h"
 
 #include <math.h>
-
-#include "aggregator/analysis/findings/findings.h"
 
 #define NEGLIGIBLE_SHARE 0.01 /* of a kernel's FLOPs, which then need no ceiling */
 #define FAR_PCT 30.0
@@ -197,7 +196,7 @@ static void tell_kernel(gp_strings *out, const struct gp_table *t, size_t row)
     double attained_pct = gp_table_number(t, row, "attained_pct"),
            step_pct = gp_table_number(t, row, "step_pct");
     gp_strings_add(out, "%s", "");
-    gp_diagnosis_quote(out, gp_table_borrow_cell(t, row, "name")->text);
+    gp_wording_quote(out, gp_table_borrow_cell(t, row, "name")->text);
     gp_strings_extend(out,
                       attained_pct < FAR_PCT
                           ? " is far from every roof, and nearest that of %s, at %.0f%%: look for "

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "aggregator/analysis/findings/wording.h"
 #include "proto/clock.h"
 
 double gp_entry_number(const struct gp_entry *entry, enum gp_table_id table, const char *key)
@@ -94,7 +95,8 @@ static char *name_of(const gp_entries *entries, const gp_configurations *earlier
 {
     const char *label = gp_entry_borrow_text(entry, "label");
     if (by_size)
-        return gp_format("%.0f rank%s", gp_entry_size(entry), gp_entry_size(entry) == 1 ? "" : "s");
+        return gp_format("%.0f rank%s", gp_entry_size(entry),
+                         gp_wording_plural(gp_entry_size(entry)));
     char *name =
         label ? gp_format("%s", label) : shorten(entries, gp_entry_borrow_text(entry, "path"));
     GP_EACH (other, *earlier)

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "aggregator/analysis/findings/wording.h"
 #include "aggregator/study/contrast.h"
 #include "aggregator/study/movers.h"
 #include "proto/text.h"
@@ -11,8 +12,7 @@
 #define MANY_TIMES 1.5
 
 enum {
-    MAX_TOLD = 8,
-    NAME_COLUMNS = 48,
+    MAX_TOLD = 8
 };
 
 static const char *const part_names[GP_PARTS] = {
@@ -123,12 +123,11 @@ static void tell_traffic(gp_strings *out, const struct gp_contrast *c)
 static void tell_kernel(gp_strings *out, const struct gp_table *t, const struct gp_contrast *c)
 {
     for (size_t row = 0; row < t->row_count; row++) {
-        const char *name = gp_table_borrow_cell(t, row, "name")->text;
-        size_t size = gp_text_fit(name, NAME_COLUMNS);
         if (strcmp(gp_table_borrow_cell(t, row, "configuration")->text, c->of->name) != 0)
             continue;
-        gp_strings_extend(out, " The kernel that moved most is \"%.*s%s\", from %s to %s.",
-                          (int)size, name, name[size] ? "..." : "",
+        gp_strings_extend(out, " The kernel that moved most is ");
+        gp_wording_quote(out, gp_table_borrow_cell(t, row, "name")->text);
+        gp_strings_extend(out, ", from %s to %s.",
                           gp_text_duration(gp_table_number(t, row, "baseline_ns")).text,
                           gp_text_duration(gp_table_number(t, row, "time_ns")).text);
         return;

@@ -44,7 +44,7 @@ static void tell_step_time(gp_strings *out, const struct gp_report *report)
                           gp_text_real(throughput->real).text);
     gp_strings_extend(out, ".");
     if (outliers)
-        gp_strings_extend(out, " %zu slow step%s lost %s.", outliers, outliers == 1 ? "" : "s",
+        gp_strings_extend(out, " %zu slow step%s lost %s.", outliers, gp_wording_plural(outliers),
                           duration(t, 0, "lost_to_outliers_ns").text);
 }
 
@@ -69,7 +69,7 @@ static void tell_steps_covered(gp_strings *out, const struct gp_table *t,
     int64_t warm_up = integer(t, 0, "warm_up");
     if (cover->whole) {
         gp_strings_extend(out, " This covers all that was traced, with %zu step%s",
-                          cover->step_count, cover->step_count == 1 ? "" : "s");
+                          cover->step_count, gp_wording_plural(cover->step_count));
     } else {
         name_steps(out, " This covers step", integer(t, 0, "first"), integer(t, 0, "last"));
         gp_strings_extend(out, " of %zu", cover->steps.count);
@@ -104,7 +104,7 @@ static void tell_windows(gp_strings *out, const struct gp_run *run)
     if (run->windows.count)
         gp_strings_add(
             out, "The job was traced in %zu window%s, %s in all; no other time counts.",
-            run->windows.count, run->windows.count == 1 ? "" : "s",
+            run->windows.count, gp_wording_plural(run->windows.count),
             gp_text_duration((double)gp_intervals_measure(&run->windows, INT64_MIN, INT64_MAX))
                 .text);
 }

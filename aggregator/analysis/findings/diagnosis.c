@@ -6,10 +6,6 @@
 
 #define LEAST_PERCENT 2.0 /* of the time */
 
-enum {
-    NAME_COLUMNS = 48
-};
-
 static const struct gp_column columns[] = {
     {"kind", GP_UNIT_TEXT},
     {"at_stake_ns", GP_UNIT_NS},
@@ -55,12 +51,6 @@ struct gp_quantity gp_diagnosis_amount(const struct gp_diagnosis *d, double ns)
     size_t used = strlen(amount.text);
     snprintf(amount.text + used, sizeof amount.text - used, " a step");
     return amount;
-}
-
-void gp_diagnosis_quote(gp_strings *out, const char *name)
-{
-    size_t size = gp_text_fit(name, NAME_COLUMNS);
-    gp_strings_extend(out, "\"%.*s%s\"", (int)size, name, name[size] ? "..." : "");
 }
 
 static int compare_findings(const void *left, const void *right)

@@ -2,6 +2,7 @@
 #ifndef GP_ANALYSIS_FINDINGS_H
 #define GP_ANALYSIS_FINDINGS_H
 
+#include "aggregator/analysis/findings/wording.h"
 #include "aggregator/analysis/profile.h"
 #include "aggregator/analysis/report.h"
 #include "proto/text.h"
@@ -53,9 +54,6 @@ double gp_diagnosis_overall(const struct gp_diagnosis *d, const char *key);
 
 /* A rank's time over all that is covered, as "1.25 ms a step" if steps are what is covered. */
 struct gp_quantity gp_diagnosis_amount(const struct gp_diagnosis *d, double ns);
-
-/* Adds a name in quotes, cut short if it is long. */
-void gp_diagnosis_quote(gp_strings *out, const char *name);
 
 /* waiting.c, transfer.c and idle.c */
 void gp_diagnose_waiting(struct gp_diagnosis *d);

@@ -65,7 +65,7 @@ static void add_stalls(struct gp_diagnosis *d, const struct idleness *idle)
         gp_strings_extend(out, " and up to %s. %.0f%% of that was just before ",
                           gp_text_duration((double)idle->longest_ns).text,
                           gp_percent((double)idle->before_next_ns, (double)idle->before_any_ns));
-        gp_diagnosis_quote(out, idle->next->name);
+        gp_wording_quote(out, idle->next->name);
     }
     gp_strings_extend(out, ".");
 }

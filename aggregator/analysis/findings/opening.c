@@ -33,11 +33,6 @@ static double share(const struct gp_report *report, const char *key)
     return gp_percent(overall(report, key), overall(report, "span_ns"));
 }
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void tell_time(struct gp_report *report, const struct gp_profile *profile)
 {
     gp_strings *out = &report->findings;
@@ -45,9 +40,9 @@ static void tell_time(struct gp_report *report, const struct gp_profile *profile
     GP_EACH (peer, profile->peers)
         ranks += peer == profile->peers.items || peer[-1]->source->rank != (*peer)->source->rank;
     gp_strings_add(out, "%s%zu rank%s", profile->run->simulated ? "Simulated: " : "", ranks,
-                   plural(ranks));
+                   gp_wording_plural(ranks));
     if (hosts)
-        gp_strings_extend(out, " on %zu host%s", hosts, plural(hosts));
+        gp_strings_extend(out, " on %zu host%s", hosts, gp_wording_plural(hosts));
     gp_strings_extend(out, ", over %s.", gp_text_duration((double)profile->covered_ns).text);
     if (profile->peers.items[0]->is_gpu)
         gp_strings_extend(out,

@@ -75,7 +75,7 @@ static void tell_last_record(gp_strings *out, const struct gp_source *source, in
         return;
     }
     gp_strings_extend(out, source->windowed ? "was last traced in " : "last ran ");
-    gp_diagnosis_quote(out, name);
+    gp_wording_quote(out, name);
     double ago_ns = (double)now_ns - (double)end_ns;
     gp_strings_extend(out, ", %s ago", gp_text_duration(GP_MAX(ago_ns, 0)).text);
 }

@@ -177,7 +177,7 @@ static void add_slowdown(struct gp_diagnosis *d)
                       "Overlap slowed compute: kernels took %.2f times as long beside "
                       "communication as alone. Most was lost in ",
                       gp_diagnosis_overall(d, "overlap_slowdown"));
-    gp_diagnosis_quote(out, gp_table_borrow_cell(t, worst, "name")->text);
+    gp_wording_quote(out, gp_table_borrow_cell(t, worst, "name")->text);
     gp_strings_extend(out, " (%.2f times).", gp_table_number(t, worst, "overlap_slowdown"));
 }
 

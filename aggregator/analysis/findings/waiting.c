@@ -56,7 +56,7 @@ static void tell_difference(gp_strings *out, const struct gp_diagnosis *d,
             gp_table_number(t, row, "gpu_index") != worker->device)
             continue;
         gp_strings_extend(out, " The largest difference is in ");
-        gp_diagnosis_quote(out, gp_table_borrow_cell(t, row, "name")->text);
+        gp_wording_quote(out, gp_table_borrow_cell(t, row, "name")->text);
         gp_strings_extend(
             out, ": %s, against %s on the others.",
             gp_diagnosis_amount(d, gp_table_number(t, row, "time_ns")).text,

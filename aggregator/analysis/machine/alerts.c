@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "aggregator/analysis/analyses.h"
+#include "aggregator/analysis/findings/wording.h"
 #include "proto/text.h"
 
 #define IDLE_SHARE 0.05      /* of what Ethernet carries */
@@ -60,7 +61,7 @@ static char *examine(const struct gp_table *ports, size_t row, const struct name
         return gp_format("changed its rate between %g and %g Gb/s", rate, best);
     if (1.001 * rate < usual)
         return gp_format("runs at %g Gb/s, against %g on other hosts", rate, usual);
-    return errors > 0 ? gp_format("counted %.0f error%s", errors, errors == 1 ? "" : "s") : NULL;
+    return errors > 0 ? gp_format("counted %.0f error%s", errors, gp_wording_plural(errors)) : NULL;
 }
 
 static void add_links(struct gp_table *t, const struct gp_table *ports)
@@ -159,7 +160,7 @@ static void add_tcp(struct gp_table *t, const struct gp_profile *profile,
                       "Ethernet carried %s/s and %s %s/s. Look at NCCL_IB_DISABLE, NCCL_IB_HCA and "
                       "NCCL_NET, and at whether the job has libibverbs and /dev/infiniband; "
                       "NCCL_DEBUG=INFO says which network NCCL chose.",
-                      first.idle_kind, hosts, hosts == 1 ? "" : "s", first_host,
+                      first.idle_kind, hosts, gp_wording_plural(hosts), first_host,
                       gp_text_size(1e9 * first.ethernet).text, first.idle_kind,
                       gp_text_size(1e9 * first.rdma).text));
 }

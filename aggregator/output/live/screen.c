@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "aggregator/analysis/findings/wording.h"
 #include "aggregator/output/live/machine.h"
 #include "proto/clock.h"
 #include "proto/text.h"
@@ -27,11 +28,6 @@ static const char *text(const struct gp_view *view, enum gp_table_id id, size_t 
                         const char *key)
 {
     return gp_table_borrow_cell(&view->report.tables[id], row, key)->text;
-}
-
-static const char *plural(double count)
-{
-    return count == 1 ? "" : "s";
 }
 
 static void label(struct gp_canvas *canvas, const char *name, const char *brief)
@@ -77,7 +73,8 @@ static void draw_title(struct gp_canvas *canvas, const struct gp_view *view)
     else
         gp_canvas_put(canvas, GP_STYLE_BOLD, "Running, %.1f s behind", age_ns / GP_SECOND);
     if (ranks > 0)
-        gp_canvas_put_optional(canvas, GP_STYLE_PLAIN, "  %.0f rank%s", ranks, plural(ranks));
+        gp_canvas_put_optional(canvas, GP_STYLE_PLAIN, "  %.0f rank%s", ranks,
+                               gp_wording_plural(ranks));
     if (covered_ns > 0)
         gp_canvas_put_optional(canvas, GP_STYLE_PLAIN, ", over %s",
                                gp_text_duration(covered_ns).text);
@@ -168,7 +165,7 @@ static void draw_straggler(struct gp_canvas *canvas, const struct gp_view *view)
     if (times > 0)
         gp_canvas_put_optional(canvas, GP_STYLE_PLAIN, "  %s late, %.0f time%s",
                                gp_text_duration(number(view, id, "caused_wait_ns") / times).text,
-                               times, plural(times));
+                               times, gp_wording_plural(times));
     if (cause)
         gp_canvas_put_optional(canvas, GP_STYLE_PLAIN, "  cause: %s", cause);
     if (text(view, id, 0, "reason"))
@@ -236,7 +233,7 @@ static void draw_losses(struct gp_canvas *canvas, const struct gp_view *view)
         double count = gp_table_number(&view->now, 0, kinds[i].key);
         if (count > 0)
             gp_canvas_put(canvas, GP_STYLE_ALARM, "%s%.0f %s%s %s", any ? ", " : "", count,
-                          kinds[i].noun, plural(count), kinds[i].fate);
+                          kinds[i].noun, gp_wording_plural(count), kinds[i].fate);
         any |= count > 0;
         known &= !isnan(count);
     }
@@ -309,7 +306,7 @@ static void finish_screen(struct gp_canvas *canvas, const struct gp_view *view,
                                choice->first + choice->shown, rows);
     if (unseen)
         gp_canvas_put_optional(canvas, GP_STYLE_YELLOW, "  %zu warning%s: see --once", unseen,
-                               plural((double)unseen));
+                               gp_wording_plural((double)unseen));
     if (rows > 1)
         gp_canvas_put_optional(canvas, GP_STYLE_DIM, "  s sort (%s)",
                                choice->worst_first ? "worst first" : "by rank");
