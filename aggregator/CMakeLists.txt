@@ -45,7 +45,7 @@ endif()
 
 add_subdirectory(output)
 
-add_library(gp_report OBJECT cli/open.c cli/report.c cli/selection.c)
+add_library(gp_report OBJECT cli/commands.c cli/report.c cli/selection.c)
 target_link_libraries(gp_report PUBLIC gp_output)
 
 add_executable(gpuprof

@@ -24,6 +24,14 @@ GP_NODISCARD bool gp_command_report_in(const struct gp_team *team, struct gp_com
 /* Fails if any of the output could not be written. */
 GP_NODISCARD bool gp_command_flush(struct gp_error *err);
 
+/* These go to stderr. */
+void gp_command_warn(const gp_strings *warnings);
+void gp_command_tell_of_page(const char *path, const gp_strings *warnings);
+
+/* Replaces this process by a program that lies beside it, with these arguments after its name.
+ * Returns only if it cannot. */
+bool gp_command_become(const char *program, int argc, char **argv, struct gp_error *err);
+
 /* The rows, in a table of options, of every command that reads a run. */
 #define GP_RUN_OPTIONS(options)                                                                    \
     {"attempt",                                                                                    \

@@ -103,8 +103,7 @@ static void tell(const struct order *order, const struct gp_export *what)
                        "A viewer may be slow or fail with more than %zu records; --ranks and "
                        "--steps choose fewer",
                        format->limit);
-    GP_EACH (warning, *what->warnings)
-        gp_say("warning: %s", *warning);
+    gp_command_warn(what->warnings);
     gp_say("wrote %zu %s to %s; %s", what->records, format->is_log ? "steps" : "records",
            order->to.path, order->to.is_folder ? format->folder_advice : format->advice);
 }

@@ -20,8 +20,7 @@ static bool tell_of(const char *folder, struct gp_error *err)
     uint64_t records = 0;
     GP_EACH (source, run->sources)
         records += source->stored;
-    GP_EACH (warning, run->warnings)
-        gp_say("warning: %s", *warning);
+    gp_command_warn(&run->warnings);
     gp_say("wrote %zu records of %zu rank%s to %s", (size_t)records, run->sources.count,
            gp_wording_plural(run->sources.count), folder);
     gp_run_free(run);

@@ -12,8 +12,7 @@ struct order {
 static void print_csv(const struct gp_report *report, enum gp_table_id id)
 {
     gp_output_csv(stdout, report, id);
-    GP_EACH (warning, report->warnings)
-        gp_say("warning: %s", *warning);
+    gp_command_warn(&report->warnings);
 }
 
 static void print(const struct order *order, const struct gp_report *report)
@@ -36,11 +35,8 @@ static bool write_page(struct order *order, const struct gp_report *report,
     if (!gp_destination_check(&order->page, folder, err) ||
         !gp_html_write_report(&order->page, report, cover, scene, err))
         return false;
-    if (order->summary)
-        return true;
-    GP_EACH (warning, report->warnings)
-        gp_say("warning: %s", *warning);
-    gp_say("wrote %s; open it in a browser", order->page.path);
+    if (!order->summary)
+        gp_command_tell_of_page(order->page.path, &report->warnings);
     return true;
 }
 

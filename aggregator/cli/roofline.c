@@ -174,9 +174,7 @@ static bool give(struct order *o, const struct gp_roofline *roofline, struct gp_
         return ok;
     if (!gp_html_write_roofline(&o->page, roofline, err))
         return false;
-    GP_EACH (warning, roofline->warnings)
-        gp_say("warning: %s", *warning);
-    gp_say("wrote %s; open it in a browser", o->page.path);
+    gp_command_tell_of_page(o->page.path, &roofline->warnings);
     return true;
 }
 

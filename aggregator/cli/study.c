@@ -92,9 +92,7 @@ static bool show(const struct gp_study *study, struct order *order, struct gp_er
     }
     if (!gp_html_write_study(&order->page, study, err))
         return false;
-    GP_EACH (warning, study->warnings)
-        gp_say("warning: %s", *warning);
-    gp_say("wrote %s; open it in a browser", order->page.path);
+    gp_command_tell_of_page(order->page.path, &study->warnings);
     return true;
 }
 

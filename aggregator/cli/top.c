@@ -1,6 +1,5 @@
 #include <errno.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "aggregator/cli/commands.h"
 #include "aggregator/cli/terminal.h"
@@ -8,7 +7,6 @@
 #include "aggregator/output/formats.h"
 #include "aggregator/output/live/screen.h"
 #include "proto/clock.h"
-#include "proto/file.h"
 
 #define PERIOD_NS (400 * GP_MS)
 #define LEAST_REST_NS (50 * GP_MS)
@@ -138,14 +136,9 @@ static bool show_traces(const char *path, const struct gp_run_options *options, 
 static void restart_without_spinning(int argc, char **argv)
 {
     static const char policy[] = "OMP_WAIT_POLICY";
-    if (getenv(policy) || setenv(policy, "passive", true) != 0)
-        return;
-    char **words = gp_alloc((size_t)argc + 2, sizeof *words);
-    words[0] = gp_file_beside_program("gpuprof");
-    memcpy(words + 1, argv, (size_t)argc * sizeof *argv);
-    execv(words[0], words);
-    free(words[0]);
-    free(words);
+    struct gp_error ignored;
+    if (!getenv(policy) && setenv(policy, "passive", true) == 0)
+        gp_command_become("gpuprof", argc, argv, &ignored);
 }
 
 bool gp_command_top(int argc, char **argv, struct gp_error *err)
