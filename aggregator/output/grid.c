@@ -220,3 +220,10 @@ void gp_grid_print_warnings(FILE *out, const gp_strings *warnings)
         free(sentence);
     }
 }
+
+void gp_grid_print_opening(FILE *out, const gp_strings *findings, const gp_strings *warnings)
+{
+    GP_EACH (finding, *findings)
+        gp_grid_print_paragraph(out, "", *finding);
+    gp_grid_print_warnings(out, warnings);
+}

@@ -39,4 +39,7 @@ void gp_grid_print(FILE *out, const struct gp_grid *grid, const struct gp_table 
 void gp_grid_print_paragraph(FILE *out, const char *lead, const char *text);
 void gp_grid_print_warnings(FILE *out, const gp_strings *warnings);
 
+/* A paragraph for each finding, and then the warnings. */
+void gp_grid_print_opening(FILE *out, const gp_strings *findings, const gp_strings *warnings);
+
 #endif

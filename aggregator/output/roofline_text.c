@@ -45,9 +45,7 @@ static const struct gp_grid ceiling_grid = {
 
 void gp_output_roofline_text(FILE *out, const struct gp_roofline *roofline)
 {
-    GP_EACH (finding, roofline->findings)
-        gp_grid_print_paragraph(out, "", *finding);
-    gp_grid_print_warnings(out, &roofline->warnings);
+    gp_grid_print_opening(out, &roofline->findings, &roofline->warnings);
     gp_grid_print(out, &kernel_grid, &roofline->kernels);
     if (roofline->files.count > 1)
         gp_grid_print(out, &version_grid, &roofline->kernels);

@@ -182,9 +182,7 @@ static void print_setup(FILE *out, const struct gp_table *t, size_t configuratio
 void gp_output_study_text(FILE *out, const struct gp_study *study)
 {
     const struct gp_table *configurations = &study->tables[GP_STUDY_CONFIGURATIONS];
-    GP_EACH (finding, study->findings)
-        gp_grid_print_paragraph(out, "", *finding);
-    gp_grid_print_warnings(out, &study->warnings);
+    gp_grid_print_opening(out, &study->findings, &study->warnings);
     gp_grid_print(out, study->scaling ? &size_grid : &ranking_grid, configurations);
     if (study->scaling) {
         gp_grid_print(out, &loss_grid, configurations);
@@ -214,8 +212,6 @@ void gp_output_whatif_text(FILE *out, const struct gp_whatif *whatif)
                                         {{"change", "change", GP_GRID_ALWAYS},
                                          {"predicted_step_ns", "step", GP_GRID_ALWAYS},
                                          {"speedup", "speed-up", GP_GRID_ALWAYS}}};
-    GP_EACH (finding, whatif->findings)
-        gp_grid_print_paragraph(out, "", *finding);
-    gp_grid_print_warnings(out, &whatif->warnings);
+    gp_grid_print_opening(out, &whatif->findings, &whatif->warnings);
     gp_grid_print(out, &grid, &whatif->scenarios);
 }

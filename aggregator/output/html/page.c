@@ -61,6 +61,15 @@ void gp_page_warnings(struct gp_page *page, const gp_strings *warnings)
     fputs("</ul></div>\n", page->out);
 }
 
+void gp_page_opening(struct gp_page *page, const gp_strings *findings, const gp_strings *warnings)
+{
+    fputs("</header>\n<section id=\"findings\"><div class=\"lead study\">\n", page->out);
+    gp_page_elements(page, "p", findings->items, findings->count, "sentences");
+    fputs("</div>\n", page->out);
+    gp_page_warnings(page, warnings);
+    fputs("</section>\n", page->out);
+}
+
 /* The browser may fetch nothing, and run no script but this one. */
 static void put_policy(FILE *out)
 {

@@ -32,6 +32,9 @@ void gp_page_escape(FILE *out, const char *text, size_t size);
 
 void gp_page_warnings(struct gp_page *page, const gp_strings *warnings);
 
+/* Closes the header, and adds a section of findings that have no ranking. */
+void gp_page_opening(struct gp_page *page, const gp_strings *findings, const gp_strings *warnings);
+
 /* Where the scripts put their charts and tables. */
 void gp_page_charts(struct gp_page *page);
 

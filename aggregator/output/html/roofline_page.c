@@ -12,11 +12,8 @@ bool gp_html_write_roofline(struct gp_destination *to, const struct gp_roofline 
                                                : gp_format("%zu versions", roofline->files.count);
     gp_page_begin(&page, "roofline", subject, roofline->simulated);
     free(subject);
-    fputs("</header>\n<section id=\"findings\"><div class=\"lead study\">\n", page.out);
-    gp_page_elements(&page, "p", roofline->findings.items, roofline->findings.count, "sentences");
-    fputs("</div>\n", page.out);
-    gp_page_warnings(&page, &roofline->warnings);
-    fputs("</section>\n<section id=\"roofline\" class=\"card\">\n", page.out);
+    gp_page_opening(&page, &roofline->findings, &roofline->warnings);
+    fputs("<section id=\"roofline\" class=\"card\">\n", page.out);
     gp_html_draw_roofline(page.out, roofline);
     fputs("</section>\n", page.out);
     gp_page_charts(&page);

@@ -80,11 +80,7 @@ bool gp_html_write_study(struct gp_destination *to, const struct gp_study *study
                                    : gp_format("%zu runs, compared", runs);
     gp_page_begin(&page, kind, subject, study->simulated);
     free(subject);
-    fputs("</header>\n<section id=\"findings\"><div class=\"lead study\">\n", page.out);
-    gp_page_elements(&page, "p", study->findings.items, study->findings.count, "sentences");
-    fputs("</div>\n", page.out);
-    gp_page_warnings(&page, &study->warnings);
-    fputs("</section>\n", page.out);
+    gp_page_opening(&page, &study->findings, &study->warnings);
     gp_page_charts(&page);
     put_decision(&page, study);
     gp_page_begin_data(&page, kind);
