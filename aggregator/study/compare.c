@@ -126,11 +126,7 @@ static struct gp_table tabulate_runs(const gp_entries *entries, const gp_configu
     struct gp_table t = gp_table_new(run_columns);
     GP_EACH (entry, *entries) {
         struct gp_contrast c = gp_contrast_of(gp_configurations_borrow(all, entry), all->items);
-        gp_table_add_row(&t);
-        gp_table_set_text(&t, "path", gp_entry_borrow_text(entry, "path"));
-        gp_table_set_text(&t, "configuration", c.of->name);
-        gp_table_set_rounded(&t, "steps", gp_entry_number(entry, GP_TABLE_STEPS, "count"));
-        gp_table_set_rounded(&t, "step_ns", entry->step.mean);
+        gp_entry_add_row(&t, entry, c.of);
         set_verdict(&t, &c);
     }
     return t;

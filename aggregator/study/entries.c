@@ -16,7 +16,8 @@ const char *gp_entry_borrow_text(const struct gp_entry *entry, const char *key)
     return gp_table_borrow_cell(&entry->report.tables[GP_TABLE_RUN], 0, key)->text;
 }
 
-double gp_entry_per_step(const struct gp_entry *entry, double overall_ns)
+/* A time of the table "overall", as a part of the mean step. */
+static double per_step(const struct gp_entry *entry, double overall_ns)
 {
     return overall_ns / gp_entry_number(entry, GP_TABLE_OVERALL, "span_ns") * entry->step.mean;
 }
@@ -165,7 +166,7 @@ double gp_configuration_per_step(const struct gp_configuration *of, const char *
     double total_ns = 0;
     GP_EACH (run, of->runs) {
         double overall_ns = gp_entry_number(*run, GP_TABLE_OVERALL, key);
-        total_ns += isnan(overall_ns) ? 0 : gp_entry_per_step(*run, overall_ns);
+        total_ns += isnan(overall_ns) ? 0 : per_step(*run, overall_ns);
     }
     return total_ns / (double)of->runs.count;
 }
@@ -184,4 +185,14 @@ void gp_configuration_add_row(struct gp_table *t, const struct gp_configuration 
     gp_table_set_rounded(t, "step_low_ns", step.value / step.factor);
     gp_table_set_rounded(t, "step_high_ns", step.value * step.factor);
     gp_table_set_real(t, "throughput_per_s", of->work * GP_SECOND / step.value);
+}
+
+void gp_entry_add_row(struct gp_table *t, const struct gp_entry *entry,
+                      const struct gp_configuration *of)
+{
+    gp_table_add_row(t);
+    gp_table_set_text(t, "path", gp_entry_borrow_text(entry, "path"));
+    gp_table_set_text(t, "configuration", of->name);
+    gp_table_set_rounded(t, "steps", gp_entry_number(entry, GP_TABLE_STEPS, "count"));
+    gp_table_set_rounded(t, "step_ns", entry->step.mean);
 }

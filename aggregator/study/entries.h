@@ -27,9 +27,6 @@ const char *gp_entry_borrow_text(const struct gp_entry *entry, const char *key);
 /* Its world size; or its GPUs, where a process has several. */
 double gp_entry_size(const struct gp_entry *entry);
 
-/* A time of the table "overall", as a part of the mean step. */
-double gp_entry_per_step(const struct gp_entry *entry, double overall_ns);
-
 struct gp_configuration {
     char *name;
     GP_ARRAY(const struct gp_entry *) runs;
@@ -49,7 +46,9 @@ const struct gp_configuration *gp_configurations_borrow(const gp_configurations 
 /* The mean over its runs of a time of "overall", for a step. One that is unknown counts as 0. */
 double gp_configuration_per_step(const struct gp_configuration *of, const char *key);
 
-/* Adds a row, with the columns that every study has. */
+/* These add a row, with the columns that every study has. */
+void gp_entry_add_row(struct gp_table *t, const struct gp_entry *entry,
+                      const struct gp_configuration *of);
 void gp_configuration_add_row(struct gp_table *t, const struct gp_configuration *of);
 
 #define GP_CONFIGURATION_COLUMNS                                                                   \

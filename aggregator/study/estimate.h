@@ -1,4 +1,5 @@
-/* A mean step time with its uncertainty, and the ratio of two. docs/studies.md gives the method. */
+/* A mean step time with its uncertainty, and the ratio of two. docs/comparing.md gives the method.
+ */
 #ifndef GP_STUDY_ESTIMATE_H
 #define GP_STUDY_ESTIMATE_H
 

@@ -141,11 +141,7 @@ static void add_run(struct gp_table *t, const struct series *series, const struc
 {
     const struct gp_configuration *of = gp_configurations_borrow(&series->sizes, entry);
     struct gp_ratio speedup = speedup_of(series, of, series->smallest);
-    gp_table_add_row(t);
-    gp_table_set_text(t, "path", gp_entry_borrow_text(entry, "path"));
-    gp_table_set_text(t, "configuration", of->name);
-    gp_table_set_rounded(t, "steps", gp_entry_number(entry, GP_TABLE_STEPS, "count"));
-    gp_table_set_rounded(t, "step_ns", entry->step.mean);
+    gp_entry_add_row(t, entry, of);
     gp_table_set_real(t, "speedup", speedup.value);
     if (of == series->smallest || !isnan(speedup.factor))
         gp_table_set_integer(t, "significant",
