@@ -4,6 +4,7 @@
 #include <link.h>
 #include <string.h>
 
+#include "agent/versions.h"
 #include "launch/doctor/checks.h"
 #include "launch/program.h"
 
@@ -62,8 +63,10 @@ bool gp_check_driver(gp_bytes *findings)
                 result);
         return false;
     }
-    gp_find(findings, GP_TOPIC_DRIVER, GP_FINE, "runs CUDA %d.%d", driver_version / 1000,
-            driver_version % 1000 / 10);
+    char *release =
+        gp_version_spell(GP_COMPONENT_DRIVER, &(struct gp_ring_version){.number = driver_version});
+    gp_find(findings, GP_TOPIC_DRIVER, GP_FINE, "runs CUDA %s", release);
+    free(release);
     if (!result && list_gpus(findings, driver))
         return true;
     gp_find(findings, GP_TOPIC_GPUS, GP_ABSENT, "the driver shows none%s",
@@ -102,9 +105,8 @@ static bool describe_nccl(gp_bytes *findings, const char *file)
     int code = 0;
     if (!library || CALL(library, "ncclGetVersion", (int *), &code) != 0)
         return false;
-    int unit = code < 10000 ? 1000 : 10000; /* the minor number had one digit before 2.9 */
-    char *release =
-        gp_format("%d.%d.%d (%s)", code / unit, code % unit / 100, code % 100, path_of(library));
+    char *release = gp_version_spell(GP_COMPONENT_NCCL, &(struct gp_ring_version){.number = code});
+    gp_extend(&release, " (%s)", path_of(library));
     if (plugin_version(code))
         gp_find(findings, GP_TOPIC_NCCL, GP_FINE, "%s, with plugin version %d", release,
                 plugin_version(code));

@@ -56,8 +56,7 @@ void gp_check_aggregator(gp_bytes *findings, struct gp_contact contact)
 {
     struct gp_sender sender;
     void *context = zmq_ctx_new();
-    gp_sender_init(&sender, context, gp_key_random_id(), 0);
-    sender.agent = 0; /* answered, but not counted */
+    gp_sender_init(&sender, context, 0, 0); /* agent 0 is answered, but not counted */
     gp_sender_connect(&sender, contact);
     if (reach(&sender)) {
         gp_find(findings, GP_TOPIC_AGGREGATOR, GP_FINE, "reached %s",
