@@ -155,21 +155,24 @@ static bool seal_definitions(struct gp_feed *feed)
 }
 
 /* The tracer defines a name before it uses it, so the definitions that these records need are in
- * the ring by now. NULL records are counted as dropped. */
+ * the ring by now. NULL records are counted as dropped. Sets *count to 0. */
 static void seal_batch(struct gp_feed *feed, enum gp_frame_kind kind, const void *records,
-                       size_t count)
+                       size_t *count)
 {
+    if (!*count)
+        return;
     bool added = false;
     if (records && seal_definitions(feed)) {
         struct gp_frame frame = next_frame(feed, kind);
         gp_bytes bytes = {0};
-        frame.records = (uint32_t)count;
+        frame.records = (uint32_t)*count;
         gp_batch_write(&bytes, frame, records);
         added = gp_outbox_add(feed->outbox, &bytes, false);
         free(bytes.items);
     }
-    feed->framed += count;
-    feed->refused += added ? 0 : count;
+    feed->framed += *count;
+    feed->refused += added ? 0 : *count;
+    *count = 0;
 }
 
 static void seal_work(struct gp_feed *feed)
@@ -192,30 +195,8 @@ static void seal_work(struct gp_feed *feed)
         };
     }
     feed->ledger->last_shape = feed->definitions.last_shape;
-    seal_batch(feed, GP_FRAME_WORK, records, feed->work.count);
-    feed->work.count = 0;
+    seal_batch(feed, GP_FRAME_WORK, records, &feed->work.count);
     free(records);
-}
-
-static void seal_calls(struct gp_feed *feed)
-{
-    if (feed->calls.count)
-        seal_batch(feed, GP_FRAME_CALLS, feed->calls.items, feed->calls.count);
-    feed->calls.count = 0;
-}
-
-static void seal_ranges(struct gp_feed *feed)
-{
-    if (feed->ranges.count)
-        seal_batch(feed, GP_FRAME_RANGES, feed->ranges.items, feed->ranges.count);
-    feed->ranges.count = 0;
-}
-
-static void seal_memory(struct gp_feed *feed)
-{
-    if (feed->memory.count)
-        seal_batch(feed, GP_FRAME_MEMORY, feed->memory.items, feed->memory.count);
-    feed->memory.count = 0;
 }
 
 static void seal_totals(struct gp_feed *feed, Gp__Status__State state)
@@ -277,7 +258,7 @@ static void take_work(struct gp_feed *feed, const struct gp_ring_work *work)
         GP_PUSH(feed->memory) = (struct gp_memory){work->start_ns, work->end_ns, work->correlation,
                                                    work->shape.device, .bytes = work->bytes};
         if (feed->memory.count == GP_FRAME_MAX_RECORDS)
-            seal_memory(feed);
+            seal_batch(feed, GP_FRAME_MEMORY, feed->memory.items, &feed->memory.count);
         return;
     }
     gp_standings_add_work(&feed->standings, work);
@@ -299,20 +280,20 @@ static void empty_lanes(struct gp_feed *feed)
         else
             feed->calls.items[feed->calls.count++] = call;
         if (feed->calls.count == GP_FRAME_MAX_RECORDS)
-            seal_calls(feed);
+            seal_batch(feed, GP_FRAME_CALLS, feed->calls.items, &feed->calls.count);
     }
     EACH_POPPED (feed->ranges.items[feed->ranges.count], &feed->intake, GP_LANE_RANGES)
         if (++feed->ranges.count == GP_FRAME_MAX_RECORDS)
-            seal_ranges(feed);
+            seal_batch(feed, GP_FRAME_RANGES, feed->ranges.items, &feed->ranges.count);
     EACH_POPPED (feed->work.items[feed->work.count], &feed->intake, GP_LANE_WORK)
         take_work(feed, &feed->work.items[feed->work.count]);
 }
 
 static void seal_all(struct gp_feed *feed)
 {
-    seal_calls(feed);
-    seal_ranges(feed);
-    seal_memory(feed);
+    seal_batch(feed, GP_FRAME_CALLS, feed->calls.items, &feed->calls.count);
+    seal_batch(feed, GP_FRAME_RANGES, feed->ranges.items, &feed->ranges.count);
+    seal_batch(feed, GP_FRAME_MEMORY, feed->memory.items, &feed->memory.count);
     seal_work(feed);
     seal_definitions(feed);
 }

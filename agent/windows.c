@@ -1,8 +1,8 @@
 #include "agent/windows.h"
 
 #include "proto/clock.h"
-#include "proto/frame.h"
-#include "proto/gpuprof.pb-c.h"
+#include "proto/define.h"
+#include "proto/intervals.h"
 
 /* CUPTI traces only what is launched after it starts, and a host may run well ahead of its GPU. */
 #define LEAD_NS (500 * GP_MS)
@@ -10,23 +10,20 @@
 /* So that the other members of a window's last collectives are recorded too. */
 #define TRAIL_NS (100 * GP_MS)
 
-struct span {
-    int64_t start_ns, end_ns;
-};
-
 /* The first window that ends after this time. If none does, one that never starts. */
-static struct span planned(const struct gp_schedule *schedule, int64_t after_ns)
+static struct gp_interval planned(const struct gp_schedule *schedule, int64_t after_ns)
 {
     int64_t start_ns = schedule->origin_ns + schedule->delay_ns;
     int64_t past_ns = after_ns - (start_ns + schedule->duration_ns);
     /* An agent may start before the one from whose start the run is counted. */
     if (!schedule->duration_ns || past_ns < 0)
-        return (struct span){schedule->delay_ns ? start_ns : 0,
-                             schedule->duration_ns ? start_ns + schedule->duration_ns : INT64_MAX};
+        return (struct gp_interval){schedule->delay_ns ? start_ns : 0,
+                                    schedule->duration_ns ? start_ns + schedule->duration_ns
+                                                          : INT64_MAX};
     if (!schedule->every_ns)
-        return (struct span){INT64_MAX, INT64_MAX};
+        return (struct gp_interval){INT64_MAX, INT64_MAX};
     start_ns += (past_ns / schedule->every_ns + 1) * schedule->every_ns;
-    return (struct span){start_ns, start_ns + schedule->duration_ns};
+    return (struct gp_interval){start_ns, start_ns + schedule->duration_ns};
 }
 
 bool gp_schedule_has_windows(const struct gp_schedule *schedule)
@@ -45,13 +42,10 @@ void gp_windows_define(const struct gp_windows *windows, gp_bytes *definitions)
     window.id = windows->count;
     window.start_ns = windows->start_ns;
     window.end_ns = windows->open ? 0 : windows->end_ns;
-    Gp__Definitions message = GP__DEFINITIONS__INIT;
-    message.n_windows = 1;
-    message.windows = (Gp__Window *[]){&window};
-    gp_message_append(definitions, &message.base);
+    GP_DEFINE(definitions, windows, &window);
 }
 
-static void close_if_over(struct gp_windows *windows, struct span next, int64_t now_ns,
+static void close_if_over(struct gp_windows *windows, struct gp_interval next, int64_t now_ns,
                           int64_t gpu_since_ns, gp_bytes *definitions)
 {
     /* The plan moves when the agent learns the run's origin. */
@@ -74,7 +68,7 @@ void gp_windows_follow(struct gp_windows *windows, const struct gp_schedule *sch
     }
     int64_t gpu_since_ns = ring->gpu_since_ns;
     gpu_since_ns = GP_MAX(gpu_since_ns, -INT64_MAX); /* whatever the job wrote, it is negated */
-    struct span next = planned(schedule, now_ns);
+    struct gp_interval next = planned(schedule, now_ns);
     if (windows->open)
         close_if_over(windows, next, now_ns, gpu_since_ns, definitions);
     if (windows->open || gpu_since_ns < 0 || now_ns < next.start_ns)
