@@ -8,7 +8,6 @@
 
 enum {
     MAX_EXPONENT = 400,
-    MAX_RANK = 1 << 20,
 };
 
 void gp_fields_free(struct gp_fields *fields)
@@ -79,8 +78,8 @@ int64_t gp_fields_find_rank(const char *text)
     for (const char *at = text; (at = strcasestr(at, "rank")); at++) {
         const char *number = at + strlen("rank");
         number += *number && strchr(" _-=", *number);
-        int64_t rank = is_digit(*number) ? strtoll(number, NULL, 10) : MAX_RANK;
-        if (rank < MAX_RANK && (at == text || !isalpha((unsigned char)at[-1])))
+        int64_t rank = is_digit(*number) ? strtoll(number, NULL, 10) : GP_FIELDS_MAX_RANKS;
+        if (rank < GP_FIELDS_MAX_RANKS && (at == text || !isalpha((unsigned char)at[-1])))
             return rank;
     }
     return -1;

@@ -49,6 +49,11 @@ enum gp_field {
     GP_FIELD_COUNT,
 };
 
+/* A rank or a size beyond this is not believed. */
+enum {
+    GP_FIELDS_MAX_RANKS = 1 << 20
+};
+
 /* All zeroes has no values. */
 struct gp_fields {
     uint64_t present;

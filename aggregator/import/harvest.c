@@ -12,7 +12,6 @@
 enum {
     MAX_NAME_KIB = 256,
     MAX_DIMS_BYTES = 1024, /* as for NVTX; an optimizer's operator lists every parameter */
-    MAX_RANK = 1 << 20,
 };
 
 enum category {
@@ -56,7 +55,8 @@ static int64_t id_of(const struct gp_fields *event, enum gp_field field)
 static struct gp_pile *pile_of(struct gp_harvest *harvest, const struct gp_fields *event)
 {
     int64_t rank = gp_fields_integer(event, GP_FIELD_RANK, -1);
-    const int64_t key[] = {id_of(event, GP_FIELD_PID), rank >= 0 && rank < MAX_RANK ? rank : -1};
+    const int64_t key[] = {id_of(event, GP_FIELD_PID),
+                           rank >= 0 && rank < GP_FIELDS_MAX_RANKS ? rank : -1};
     size_t before = gp_map_count(&harvest->piles);
     struct gp_pile *pile = gp_map_get(&harvest->piles, key, sizeof key, sizeof *pile);
     if (gp_map_count(&harvest->piles) > before) {
