@@ -1,7 +1,6 @@
 /* gpuprof compare and gpuprof scaling. */
 #include <errno.h>
 #include <math.h>
-#include <string.h>
 
 #include "aggregator/cli/commands.h"
 #include "aggregator/cli/selection.h"

@@ -8,7 +8,6 @@
 #include "aggregator/live/follower.h"
 #include "proto/clock.h"
 #include "proto/terms.h"
-#include "proto/text.h"
 
 enum {
     CALM_ROUNDS = 4,

@@ -1,7 +1,5 @@
 #include "aggregator/import/join.h"
 
-#include <string.h>
-
 #include "aggregator/import/describe.h"
 #include "aggregator/import/stash.h"
 #include "proto/clock.h"

@@ -7,6 +7,7 @@
 #include <zlib.h>
 
 #include "aggregator/import/walker.h"
+#include "proto/progress.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

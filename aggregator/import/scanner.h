@@ -3,7 +3,6 @@
 #define GP_IMPORT_SCANNER_H
 
 #include "aggregator/import/fields.h"
-#include "proto/progress.h"
 
 enum gp_scan_ending {
     GP_SCAN_WHOLE,

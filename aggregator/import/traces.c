@@ -10,6 +10,7 @@
 #include "aggregator/import/lineup.h"
 #include "aggregator/import/reader.h"
 #include "aggregator/import/writer.h"
+#include "proto/progress.h"
 
 enum {
     MAX_FOLDER_DEPTH = 3,

@@ -95,7 +95,7 @@ static void visit_steps(const struct pass *p)
     const gp_intervals *steps = p->walk->steps;
     size_t end = what->step_count ? what->first_step + what->step_count
                                   : gp_intervals_seek(steps, what->until_ns);
-    for (size_t i = what->first_step; p->visitor->step && i < end; i++)
+    for (size_t i = what->first_step; i < end; i++)
         p->visitor->step(p->walk, i);
 }
 
@@ -126,7 +126,7 @@ static void keep_point(void *context, const struct gp_point *point)
 
 static void visit_points(struct pass *p)
 {
-    if (!p->visitor->point || !p->shown.count)
+    if (!p->shown.count)
         return;
     gp_counters_visit(p->walk->source, keep_point, p);
     for (struct gp_point *point = gp_map_first(&p->carried); point; point = gp_map_next(point)) {
@@ -147,8 +147,7 @@ static void visit_source(struct gp_walk *walk, const struct gp_visitor *visitor,
     if (!what->step_count)
         GP_PUSH(p.shown) = (struct gp_interval){INT64_MIN, what->until_ns};
     gp_labels_read(&walk->labels, walk->source);
-    if (visitor->begin)
-        visitor->begin(walk);
+    visitor->begin(walk);
     visit_events(&p, omissions);
     visit_ranges(&p);
     visit_gaps(&p);

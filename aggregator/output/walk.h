@@ -18,8 +18,7 @@ struct gp_walk {
     const gp_intervals *steps; /* all of the source's, shown or not */
 };
 
-/* For each source they are called in this order. `begin`, `scope`, `step`, `point` and `end` may be
- * NULL. */
+/* For each source they are called in this order. `scope` and `end` may be NULL. */
 struct gp_visitor {
     void (*begin)(struct gp_walk *);
     /* `range` is the innermost one that launched the work, or NULL. */

@@ -2,8 +2,6 @@
 #ifndef GP_ROOFLINE_FIGURES_H
 #define GP_ROOFLINE_FIGURES_H
 
-#include <stdbool.h>
-
 /* The decimal mark that this number must have been written with, '.' or ','; 0 if it does not tell.
  */
 char gp_figure_find_mark(const char *text);

@@ -12,7 +12,6 @@
 #include "launch/doctor/checks.h"
 #include "launch/environment.h"
 #include "proto/clock.h"
-#include "proto/text.h"
 
 enum {
     LIMIT_SECONDS = 40, /* a driver without persistence is slow to start */

@@ -1,6 +1,5 @@
 /* Says who is stuck in what, and what those who never came are doing. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "aggregator/analysis/findings/findings.h"
 #include "aggregator/analysis/stalls.h"

@@ -1,6 +1,4 @@
 /* Each rank's peak of device memory, and how much it allocates in steady state. */
-#include <math.h>
-
 #include "aggregator/analysis/analyses.h"
 
 struct visit {

@@ -1,8 +1,8 @@
 /* The live view as Prometheus metrics. An unknown value has no sample. */
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
-#include "aggregator/output/destination.h"
 #include "aggregator/output/formats.h"
 
 enum {
@@ -153,16 +153,16 @@ static void put_sample(FILE *out, struct gp_map *seen, const char *name, const c
 static double in_base_unit(const struct gp_table *table, size_t row, const char *key)
 {
     static const struct {
-        const char *suffix;
+        const char *pattern;
         double times, over;
-    } units[] = {{"_ns", 1, 1e9},
-                 {"_gb_per_s", 1e9, 1},
-                 {"_gbit_per_s", 1e9, 1},
-                 {"_mhz", 1e6, 1},
-                 {"_pct", 1, 100}};
+    } units[] = {{"*_ns", 1, 1e9},
+                 {"*_gb_per_s", 1e9, 1},
+                 {"*_gbit_per_s", 1e9, 1},
+                 {"*_mhz", 1e6, 1},
+                 {"*_pct", 1, 100}};
     double value = gp_table_number(table, row, key);
     for (size_t i = 0; i < GP_COUNT(units); i++)
-        if (gp_path_ends_with(key, units[i].suffix))
+        if (fnmatch(units[i].pattern, key, 0) == 0)
             return value * units[i].times / units[i].over;
     return value;
 }
