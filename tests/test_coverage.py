@@ -2,8 +2,8 @@
 
 import pytest
 from support.product import counts, report, slices, steady, text, warned
-from support.simulated import MS, NCCL_KERNEL, ranks, write
-from support.training import ADAM, MB, Loop
+from support.simulated import MB, MS, NCCL_KERNEL, ranks, write
+from support.training import ADAM, Loop
 
 NOTHING_LEFT_OUT = {"records": 0, "collectives": 0, "messages": 0, "operations_without_kernel": 0}
 

@@ -25,7 +25,7 @@ def launch(folder, *ranks):
         for word in (":", "-np", 1, *before, AGENT, "-o", folder, *after)
     ]
     run(*MPIRUN, *parts[1:])
-    return report(folder, "--all")
+    return report(folder)
 
 
 @pytest.mark.alone

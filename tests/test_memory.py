@@ -7,8 +7,9 @@ import pytest
 from seam.playing import job, needs_seam, replay
 from support.exports import export, read_trace, select
 from support.kineto import Trace
-from support.machines import MB, STEP_MS, alerts, watched
+from support.machines import STEP_MS, alerts, watched
 from support.product import reference_file, report, steady, study, text
+from support.simulated import MB
 
 PINNED, ARRAY, MANAGED = 2, 4, 5
 ON_DEVICE, ON_HOST = [0, 1], [0, 3]  # a CUmemAllocationProp, up to its location
@@ -141,6 +142,6 @@ def test_an_old_trace_has_no_totals_and_gives_a_lower_bound():
     for one in events:
         changes[one["ts"]] += one["args"]["Bytes"] * (one["args"]["Device Type"] == 1)
     levels = [0, *accumulate(changes[at] for at in sorted(changes))]
-    (row,) = report(folder, "--all")["memory"]
+    (row,) = report(folder)["memory"]
     assert (row["peak_bytes"], row["lower_bound"]) == (max(levels) - min(levels), True)
     assert "tensors peaked at no less than" in text(folder)

@@ -167,7 +167,7 @@ def with_plugin(folder, plugin, version):
             tape.group(i, i + 1, allreduce(1))
     settings = {"NCCL_PROFILER_PLUGIN": str(plugin)}
     output = play(folder, tapes, "--version", version, env=os.environ | settings).stdout
-    result = report(folder, "--all")
+    result = report(folder)
     assert counts(result) == {("allreduce", 2, 4): 3}
     return output, result
 

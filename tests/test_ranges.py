@@ -1,8 +1,8 @@
 """GPU work by the NVTX range that launched it, in simulated runs. Times are milliseconds."""
 
 from support.product import GPUPROF, report, run, slices, steady, text
-from support.simulated import FREE, MARK, MS, ranks, write
-from support.training import MB, Loop
+from support.simulated import FREE, MARK, MB, MS, ranks, write
+from support.training import Loop
 
 AUTOGRAD = 777
 

@@ -33,7 +33,7 @@ def source_of(folder):
 
 
 def test_the_json_has_the_promised_keys(folder):
-    result = report(write(folder, ten_allreduces()), "--all")
+    result = report(write(folder, ten_allreduces()))
     assert (result["schema"], result["world_size"]) == (1, 2)
     assert result["steps"].keys() >= {"count", "mean_ns", "median_ns"}
     assert result.keys() >= {"imbalance", "stuck", "warnings"}
@@ -127,7 +127,7 @@ def test_a_kept_run_gives_its_kept_report(name):
 
 def test_windows_and_ranges_of_format_1_still_open():
     """From two NCCL ranks on an H200, and from a simulated tape. Never remake them."""
-    windowed = report(ROOT / "tests/runs/1-gpu-windows", "--all")
+    windowed = report(ROOT / "tests/runs/1-gpu-windows")
     assert len(windowed["windows"]) == 3
     assert counts(windowed)["allreduce", 2, 65536] == 142
     assert sum(row["count"] for row in windowed["tallies"] if row["op"] == "allreduce") == 592

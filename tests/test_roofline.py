@@ -15,7 +15,7 @@ from support.product import GPUPROF, ROOT, reference_file, run, study, text, war
 from support.simulated import ranks, write
 
 H100, NCU = ROOT / "tests/ncu/h100.csv", ROOT / "tests/ncu/ncu"
-PREAMBLE, TABLE = re.split(r'(?="ID")', H100.read_text(), maxsplit=1)
+_, TABLE = re.split(r'(?="ID")', H100.read_text(), maxsplit=1)
 HEADER, *ROWS = csv.reader(io.StringIO(TABLE))
 KERNEL, CC, NAME, UNIT, VALUE = 4, 10, 12, 13, 14
 

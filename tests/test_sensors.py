@@ -213,7 +213,7 @@ def sample(folder, monkeypatch):
                 tape.group(at + 50, at + 100, ("AllReduce", 10, FLOATS))
                 tape.wait(at + 100)
         play(folder, tapes, **options)
-        return report(folder, "--all")
+        return report(folder)
 
     return record
 

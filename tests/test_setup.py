@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from seam.playing import needs_seam
-from support.product import AGENT, BUILD, GPUPROF, JOB, profile, report, run, warned
+from support.product import AGENT, BUILD, GPUPROF, JOB, profile, report, run, setup_of, warned
 
 SECRET = "made-up-for-this-test"
 
@@ -31,10 +31,6 @@ def environment(monkeypatch):
         monkeypatch.delenv(name)
     for name in "AWS_SECRET_ACCESS_KEY", "MY_NCCL_TOKEN", "OMP_NUM_THREADS_TOKEN":
         monkeypatch.setenv(name, SECRET)
-
-
-def setup_of(folder):
-    return {row["name"]: row["value"] for row in report(folder)["setup"]}
 
 
 def variables_of(folder):

@@ -20,8 +20,8 @@ from support.product import (
     warned,
     within_mib,
 )
-from support.simulated import MARK, MS, NCCL_KERNEL, ranks, repeat_work, write
-from support.training import ADAM, MB, Loop
+from support.simulated import MARK, MB, MS, NCCL_KERNEL, ranks, repeat_work, write
+from support.training import ADAM, Loop
 
 
 def summary(result, *keys):

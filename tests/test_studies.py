@@ -6,8 +6,8 @@ import random
 import pytest
 from support import simulated
 from support.product import GPUPROF, run, study, text, warned
-from support.simulated import MS
-from support.training import ADAM, MB, Loop
+from support.simulated import MB, MS
+from support.training import ADAM, Loop
 
 PARTS = "compute exposed_transfer exposed_wait idle exposed_memory exposed_unmatched".split()
 

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support.product import BUILD, GPUPROF, JOB, TRAIN_CPU, report, run, wait_until, words
+from support.product import BUILD, GPUPROF, JOB, TRAIN_CPU, run, setup_of, wait_until, words
 
 SWEEP = BUILD / "bin/gpuprof-sweep"
 SHARING = "--launcher-arg=--oversubscribe", "--launcher-arg", "--bind-to", "--launcher-arg", "none"
@@ -29,17 +29,13 @@ def column(key):
     return {row["name"]: row[key] for row in study()["configurations"]}
 
 
-def setup_of(name):
-    return {row["name"]: row["value"] for row in report(OUT / "runs" / name)["setup"]}
-
-
 def test_rank_counts_run_in_three_rounds_and_end_in_the_scaling_report():
     done = sweep("--ranks", "1,2", "--work-per-step=64", *TRAIN, "--batch={64/ranks}")
     by_age = sorted(OUT.glob("runs/*/manifest"), key=lambda path: path.stat().st_mtime_ns)
     rounds = [f"ranks-{ranks}-{turn}" for turn in (1, 2, 3) for ranks in (1, 2)]
     assert [path.parent.name for path in by_age] == rounds
     assert column("runs") == {"1 rank": 3, "2 ranks": 3}
-    assert setup_of("ranks-2-3")["command"].endswith("--batch=32")
+    assert setup_of(OUT / "runs/ranks-2-3")["command"].endswith("--batch=32")
     assert "strong scaling" in done.stdout and done.stdout == (OUT / "report.txt").read_text()
     assert (OUT / "report.html").exists() == ("--html" in run(GPUPROF, "scaling", "-h").stdout)
 
@@ -53,7 +49,7 @@ def test_configurations_differ_in_flags_variables_and_work():
     assert column("verdict")["plain"] == "baseline"
     algorithms = [row["value"] for row in study()["setup"] if row["setting"] == "NCCL_ALGO"]
     assert algorithms == [None, None, "Tree"]
-    setup = setup_of("large batch-1")
+    setup = setup_of(OUT / "runs/large batch-1")
     assert setup["command"].endswith("--batch=16 --batch=32") and setup["NCCL_PROTO"] == "LL"
 
 

@@ -25,7 +25,7 @@ def test_cupti_is_detached_between_windows_that_ranks_share(folder):
     for tape in tapes:
         train(tape)
     assert min(detachments(play(folder, tapes, agent=WINDOWS))) >= 2
-    result = report(folder, "--all")
+    result = report(folder)
     (timed,) = result["collectives"]
     (tally,) = result["tallies"]
     assert 0 < timed["count"] < STEPS / 2
@@ -54,7 +54,7 @@ def test_a_cupti_that_could_hang_when_stopped_runs_on_and_only_windows_are_kept(
     tape.add(cupti_version=26)
     train(tape)
     assert detachments(play(folder, tapes, agent=WINDOWS)) == [0]
-    result = report(folder, "--all")
+    result = report(folder)
     assert len(result["windows"]) >= 2
     assert 0 < result["collectives"][0]["count"] < STEPS / 2
     assert result["tallies"][0]["count"] == STEPS

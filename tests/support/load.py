@@ -3,7 +3,7 @@
 import json
 from contextlib import ExitStack, contextmanager
 
-from support.product import BUILD, GPUPROF, run, started, wait_until
+from support.product import BUILD, GPUPROF, blamed, run, started, wait_until
 
 LOAD = BUILD / "tests/load/load"
 
@@ -52,8 +52,7 @@ def assert_answers(result, answers, straggler=None, hang=None):
         for one in answers["ranks"]
     ]
     assert all(error <= bound for error, bound in clock_errors(result, answers))
-    blamed = [(row["rank"], row["cause"]) for row in result["imbalance"]["stragglers"]]
-    assert blamed == ([] if straggler is None else [(straggler, "host")])
+    assert blamed(result) == ([] if straggler is None else [(straggler, "host")])
     assert abs(result["steps"]["median_ns"] / answers["step_ns"] - 1) < 0.002
     if hang is None:
         assert result["complete"] and not result["stuck"]

@@ -1,8 +1,7 @@
 """A simulated job with room for sensor readings. Times are milliseconds."""
 
-from support.simulated import ranks, write
+from support.simulated import MB, ranks, write
 
-MB = 10**6
 STEPS, STEP_MS = 12, 1000
 
 

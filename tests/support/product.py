@@ -105,6 +105,10 @@ def blamed(result):
     return [(row["rank"], row["cause"]) for row in result["imbalance"]["stragglers"]]
 
 
+def setup_of(folder):
+    return {row["name"]: row["value"] for row in report(folder)["setup"]}
+
+
 def warned(result, phrase):
     return any(phrase in warning for warning in result["warnings"])
 

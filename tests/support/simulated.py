@@ -9,6 +9,7 @@ from collections import Counter
 from support.protobuf import Fixed, encode, varint, zigzag
 
 MS = 1_000_000
+MB = 10**6
 ORIGIN_NS = 5000 * 10**9
 WALL_AHEAD_NS = 1_790_000_000 * 10**9
 REFERENCE = 0x5151

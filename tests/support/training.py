@@ -2,10 +2,9 @@
 
 from contextlib import contextmanager
 
-from support.simulated import ranks
+from support.simulated import MB, ranks
 
 ADAM = "void at::native::multi_tensor_apply_kernel<TensorListMetadata<4>, PointwiseOpFunctor>"
-MB = 10**6
 
 
 class Loop:

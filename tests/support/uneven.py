@@ -1,8 +1,6 @@
 """A simulated job in which one rank is late, so that every figure of a step is known."""
 
-from support.simulated import ranks, write
-
-MB = 10**6
+from support.simulated import MB, ranks, write
 
 
 def uneven(folder, size=2, steps=12, late=1, slow_step=None, change=None):
