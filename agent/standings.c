@@ -1,7 +1,6 @@
 #include "agent/standings.h"
 
 #include "agent/intake.h"
-#include "proto/clock.h"
 #include "proto/frame.h"
 #include "proto/gpuprof.pb-c.h"
 #include "proto/stall.h"

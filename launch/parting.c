@@ -78,28 +78,15 @@ bool gp_parting_run_gpuprof(char **argv, bool quietly, int64_t limit_ns)
     return status == 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
-void gp_parting_remove_tree(const char *folder)
-{
-    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
-}
-
 void gp_parting_remove_drafts(const char *folder, const char *name)
 {
-    DIR *dir = opendir(folder);
-    if (!dir)
-        return;
+    gp_strings all = gp_file_list(folder);
     char *pattern = gp_format("%s.[0-9]*.new", name);
-    for (const struct dirent *entry; (entry = readdir(dir));)
-        if (fnmatch(pattern, entry->d_name, 0) == 0)
-            unlinkat(dirfd(dir), entry->d_name, 0);
+    GP_EACH (one, all)
+        if (fnmatch(pattern, *one, 0) == 0)
+            gp_folder_remove(folder, *one);
     free(pattern);
-    closedir(dir);
+    gp_strings_free(&all);
 }
 
 /* A run has one writer at a time, and other agents are doing the same. */
@@ -129,7 +116,7 @@ bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
     for (size_t i = 0; moved && i < spools.gl_pathc; i++)
         moved = import(spools.gl_pathv[i], run);
     if (moved) {
-        gp_parting_remove_tree(spool_parent);
+        gp_file_remove_tree(spool_parent);
         gp_lobby_close(run);
     }
     globfree(&spools);

@@ -21,9 +21,6 @@ void gp_parting_shelter(const struct gp_launcher *launcher, const char *run,
 bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
                        const char *spool_parent, int64_t earlier_pulse);
 
-/* Removes a folder that this program has made, with all that is in it. */
-void gp_parting_remove_tree(const char *folder);
-
 /* Removes what a gpuprof that was killed had written towards this file of the folder. */
 void gp_parting_remove_drafts(const char *folder, const char *name);
 

@@ -31,11 +31,6 @@ enum verdict {
     FAILED,
 };
 
-static bool is_run(const char *folder)
-{
-    return gp_folder_has(folder, GP_FOLDER_CLAIM) || gp_folder_has(folder, GP_FOLDER_MANIFEST);
-}
-
 /* A folder with other things in it, such as ".", is where the user wants runs put. */
 static char *choose_base(const struct gp_rendezvous *rendezvous)
 {
@@ -43,7 +38,7 @@ static char *choose_base(const struct gp_rendezvous *rendezvous)
     char *base = gp_format("%s", rendezvous->output ? rendezvous->output : name);
     for (size_t length = strlen(base); length > 1 && base[length - 1] == '/';)
         base[--length] = '\0';
-    if (gp_folder_is_empty(base) || is_run(base) || !rendezvous->output)
+    if (gp_folder_is_empty(base) || gp_folder_is_run(base) || !rendezvous->output)
         return base;
     char *inside = gp_format("%s/%s", base, name);
     free(base);

@@ -1,7 +1,9 @@
 #include "proto/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
@@ -123,6 +125,29 @@ bool gp_file_make_folder(const char *path, struct gp_error *err)
         (errno == EEXIST && stat(path, &info) == 0 && S_ISDIR(info.st_mode)))
         return true;
     return fail(err, "make the folder", path);
+}
+
+gp_strings gp_file_list(const char *folder)
+{
+    gp_strings names = {0};
+    DIR *dir = opendir(folder);
+    for (const struct dirent *entry; dir && (entry = readdir(dir));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            gp_strings_add(&names, "%s", entry->d_name);
+    if (dir)
+        closedir(dir);
+    return names;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
+{
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+void gp_file_remove_tree(const char *folder)
+{
+    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }
 
 char *gp_file_beside_program(const char *relative)

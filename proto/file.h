@@ -31,6 +31,12 @@ GP_NODISCARD bool gp_file_append(const char *path, const void *data, size_t size
 /* Makes a folder and those above it, if they are missing. */
 GP_NODISCARD bool gp_file_make_folder(const char *path, struct gp_error *err);
 
+/* The names in a folder, without . and ..; none if it cannot be read. */
+gp_strings gp_file_list(const char *folder);
+
+/* Removes a folder that this program has made, with all that is in it. */
+void gp_file_remove_tree(const char *folder);
+
 /* The path of something given relative to the folder that holds this program. */
 char *gp_file_beside_program(const char *relative);
 

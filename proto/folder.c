@@ -136,14 +136,16 @@ bool gp_folder_has(const char *folder, const char *name)
     return found;
 }
 
+bool gp_folder_is_run(const char *folder)
+{
+    return gp_folder_has(folder, GP_FOLDER_CLAIM) || gp_folder_has(folder, GP_FOLDER_MANIFEST);
+}
+
 bool gp_folder_is_empty(const char *folder)
 {
-    DIR *dir = opendir(folder);
-    bool empty = true;
-    for (struct dirent *entry; empty && dir && (entry = readdir(dir));)
-        empty = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-    if (dir)
-        closedir(dir);
+    gp_strings names = gp_file_list(folder);
+    bool empty = !names.count;
+    gp_strings_free(&names);
     return empty;
 }
 

@@ -41,6 +41,7 @@ GP_NODISCARD bool gp_folder_list_sources(const char *folder, gp_numbers *ids, st
 
 char *gp_folder_source_path(const char *folder, uint64_t id);
 bool gp_folder_has(const char *folder, const char *name);
+bool gp_folder_is_run(const char *folder); /* even one that is only claimed */
 bool gp_folder_is_empty(const char *folder);
 void gp_folder_remove(const char *folder, const char *name);
 

@@ -37,11 +37,10 @@ void gp_lobby_close(const char *run)
     char *lobby = path_of(run, "");
     /* Agents that have just left write their notes while the others are being removed. */
     for (int tries = CLOSING_TRIES; tries > 0 && rmdir(lobby) != 0 && errno != ENOENT; tries--) {
-        DIR *notes = opendir(lobby);
-        for (struct dirent *note; notes && (note = readdir(notes));)
-            unlinkat(dirfd(notes), note->d_name, 0);
-        if (notes)
-            closedir(notes);
+        gp_strings notes = gp_file_list(lobby);
+        GP_EACH (note, notes)
+            gp_folder_remove(lobby, *note);
+        gp_strings_free(&notes);
     }
     free(lobby);
 }
@@ -81,13 +80,11 @@ gp_strings gp_lobby_list(const char *run, const char *prefix)
 {
     gp_strings names = {0};
     char *lobby = path_of(run, "");
-    DIR *notes = opendir(lobby);
-    for (struct dirent *note; notes && (note = readdir(notes));)
-        /* One with a suffix is still being written. */
-        if (strncmp(note->d_name, prefix, strlen(prefix)) == 0 && !strchr(note->d_name, '.'))
-            gp_strings_add(&names, "%s", note->d_name);
-    if (notes)
-        closedir(notes);
+    gp_strings notes = gp_file_list(lobby);
+    GP_EACH (note, notes) /* one with a suffix is still being written */
+        if (strncmp(*note, prefix, strlen(prefix)) == 0 && !strchr(*note, '.'))
+            gp_strings_add(&names, "%s", *note);
+    gp_strings_free(&notes);
     free(lobby);
     return names;
 }

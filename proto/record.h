@@ -5,6 +5,14 @@
 
 #include <stdint.h>
 
+/* No real time or size comes near this, and sums of a few such values cannot overflow. */
+#define GP_SANE_LIMIT (INT64_C(1) << 61)
+
+/* A rank or a size beyond this is not believed. */
+enum {
+    GP_MAX_RANKS = 1 << 20
+};
+
 enum gp_work_kind {
     GP_WORK_KERNEL = 1,
     GP_WORK_COPY,

@@ -4,10 +4,10 @@
 
 #include "proto/clock.h"
 #include "proto/frame.h"
+#include "proto/record.h"
 #include "proto/wire.h"
 
 #define MIB 1048576.0
-#define MOST (INT64_C(1) << 61)
 
 #define GPU(...)                                                                                   \
     {                                                                                              \
@@ -118,8 +118,8 @@ void gp_reading_pack(const struct gp_reading *reading, gp_bytes *packed)
 
 bool gp_reading_unpack(struct gp_reading *reading, const Gp__Reading *given)
 {
-    if (given->start_ns <= 0 || given->start_ns > MOST || given->length_ns <= 0 ||
-        given->length_ns > MOST - given->start_ns || given->subject < GP_SUBJECT_GPU ||
+    if (given->start_ns <= 0 || given->start_ns > GP_SANE_LIMIT || given->length_ns <= 0 ||
+        given->length_ns > GP_SANE_LIMIT - given->start_ns || given->subject < GP_SUBJECT_GPU ||
         given->subject > GP_SUBJECT_PORT || given->port.len >= sizeof reading->port ||
         given->n_values != (size_t)__builtin_popcountll(given->sensors))
         return false;

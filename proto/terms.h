@@ -1,6 +1,6 @@
 /* What is known about each operation and each link. */
-#ifndef GP_TIMELINE_TERMS_H
-#define GP_TIMELINE_TERMS_H
+#ifndef GP_PROTO_TERMS_H
+#define GP_PROTO_TERMS_H
 
 #include <stdbool.h>
 

@@ -56,14 +56,7 @@ gp_strings gp_sysfs_list(const char *path, ...)
     va_start(args, path);
     char *whole = gp_vformat(path, args);
     va_end(args);
-    gp_strings names = {0};
-    DIR *folder = opendir(whole);
+    gp_strings names = gp_file_list(whole);
     free(whole);
-    if (!folder)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (entry->d_name[0] != '.')
-            gp_strings_add(&names, "%s", entry->d_name);
-    closedir(folder);
     return names;
 }

@@ -107,7 +107,7 @@ const char *gp_straggler_find_cause(const struct gp_straggler *straggler,
 /* All of one name. The others' are summed. */
 struct difference {
     const char *name;
-    struct gp_sample own, others;
+    struct gp_total own, others;
     double excess_ns;
 };
 
@@ -121,7 +121,7 @@ static void add_names(struct gp_map *names, const struct gp_worker *worker, bool
             known->shape.device != worker->device)
             continue;
         struct difference *row = gp_map_get(names, known->name, strlen(known->name), sizeof *row);
-        struct gp_sample *sample = is_own ? &row->own : &row->others;
+        struct gp_total *sample = is_own ? &row->own : &row->others;
         row->name = known->name;
         sample->count += llround(scale * (double)totals->count);
         sample->time_ns += llround(scale * (double)totals->time_ns);

@@ -19,7 +19,7 @@ static inline void add_sample(struct gp_shape_totals *totals, int64_t time_ns, i
 {
     if (beside_ns && 2 * beside_ns < time_ns)
         return;
-    struct gp_sample *sample = beside_ns ? &totals->beside : &totals->alone;
+    struct gp_total *sample = beside_ns ? &totals->beside : &totals->alone;
     sample->count++;
     sample->time_ns += time_ns;
     sample->squares += (double)time_ns * (double)time_ns;

@@ -31,13 +31,10 @@ static const struct gp_column run_columns[] = {
 
 static bool is_complete(const struct gp_run *run)
 {
-    int64_t next_rank = 0;
-    GP_EACH (source, run->sources) {
-        if (!gp_source_is_complete(source) || source->rank > next_rank)
+    GP_EACH (source, run->sources)
+        if (!gp_source_is_complete(source))
             return false;
-        next_rank = source->rank + 1;
-    }
-    return !run->live && next_rank == run->world_size;
+    return !run->live && gp_run_has_every_rank(run);
 }
 
 static struct gp_table tabulate_run(const struct gp_profile *profile)
@@ -119,11 +116,6 @@ static void add_stuck(struct gp_report *report, const struct gp_run *run)
     gp_stalls_free(&stalls);
 }
 
-void gp_report_make(struct gp_report *report, const struct gp_cover *cover)
-{
-    gp_report_make_with(report, cover, NULL);
-}
-
 static void make(struct gp_report *report, const struct gp_cover *cover, struct gp_scene *scene,
                  bool brief)
 {
@@ -146,8 +138,7 @@ static void make(struct gp_report *report, const struct gp_cover *cover, struct 
     gp_profile_free(&profile);
 }
 
-void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,
-                         struct gp_scene *scene)
+void gp_report_make(struct gp_report *report, const struct gp_cover *cover, struct gp_scene *scene)
 {
     make(report, cover, scene, false);
 }

@@ -68,11 +68,9 @@ struct gp_report {
     bool knows_stuck; /* else an empty table of what is stuck says nothing */
 };
 
-/* In a team, only the leader's report has anything in it. */
-void gp_report_make(struct gp_report *report, const struct gp_cover *cover);
-/* Fills in the scene in the same pass. */
-void gp_report_make_with(struct gp_report *report, const struct gp_cover *cover,
-                         struct gp_scene *scene);
+/* In a team, only the leader's report has anything in it. The scene, unless it is NULL, is filled
+ * in by the same pass. */
+void gp_report_make(struct gp_report *report, const struct gp_cover *cover, struct gp_scene *scene);
 /* Without findings or a diagnosis, which take the longest. */
 void gp_report_make_brief(struct gp_report *report, const struct gp_cover *cover);
 void gp_report_free(struct gp_report *report);

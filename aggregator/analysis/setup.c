@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "aggregator/analysis/analyses.h"
-#include "proto/terms.h"
 #include "proto/text.h"
 
 enum {

@@ -39,7 +39,4 @@ struct gp_stalls {
 void gp_stalls_find(struct gp_stalls *stalls, const struct gp_run *run);
 void gp_stalls_free(struct gp_stalls *stalls);
 
-/* The rest is in findings/stalls.c. The table's column "text" has a few sentences on each. */
-struct gp_table gp_stalls_tabulate(const struct gp_stalls *stalls);
-
 #endif

@@ -25,14 +25,6 @@ static const struct gp_column summary_columns[] = {
     {0},
 };
 
-static int64_t work_per_step(const struct gp_run *run)
-{
-    GP_EACH (source, run->sources)
-        if (source->work_per_step)
-            return source->work_per_step;
-    return 0;
-}
-
 /* Returns the mean. */
 static double set_pooled_times(struct gp_table *t, const struct gp_cover *cover)
 {
@@ -80,7 +72,7 @@ struct gp_table gp_steps_tabulate(const struct gp_profile *profile)
     const struct gp_cover *cover = profile->cover;
     const struct gp_steps *steps = &cover->steps;
     struct gp_table t = gp_table_new(summary_columns);
-    int64_t work = work_per_step(cover->run), lost_ns = 0, warm_up_ns = 0,
+    int64_t work = gp_run_find_work_per_step(cover->run), lost_ns = 0, warm_up_ns = 0,
             outside_ns = profile->traced_ns;
     gp_table_add_row(&t);
     if (work)

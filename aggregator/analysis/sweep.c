@@ -142,3 +142,20 @@ int64_t gp_layer_times_sum(const struct gp_layer_times *times, unsigned with, un
             total_ns += times->ns[present];
     return total_ns;
 }
+
+struct gp_breakdown gp_layer_times_break_down(const struct gp_layer_times *times, int64_t span_ns)
+{
+    const unsigned compute = GP_LAYER_COMPUTE, comm = GP_LAYER_COMMUNICATION;
+    struct gp_breakdown b = {
+        .span_ns = span_ns,
+        .compute_ns = gp_layer_times_sum(times, compute, 0),
+        .comm_ns = gp_layer_times_sum(times, comm, 0),
+        .overlap_ns = gp_layer_times_sum(times, compute | comm, 0),
+        .exposed_comm_ns = gp_layer_times_sum(times, comm, compute),
+        .exposed_memory_ns = gp_layer_times_sum(times, GP_LAYER_MEMORY, compute | comm),
+        .transferring_ns = gp_layer_times_sum(times, GP_LAYER_TRANSFER, 0),
+        .hidden_transfer_ns = gp_layer_times_sum(times, GP_LAYER_TRANSFER | compute, 0),
+    };
+    b.idle_ns = b.span_ns - b.compute_ns - b.exposed_comm_ns - b.exposed_memory_ns;
+    return b;
+}

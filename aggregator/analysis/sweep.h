@@ -77,4 +77,15 @@ void gp_layer_times_add(struct gp_layer_times *into, const struct gp_layer_times
 /* The time with all the layers of `with`, which is not 0, and none of `without`. */
 int64_t gp_layer_times_sum(const struct gp_layer_times *times, unsigned with, unsigned without);
 
+/* The terms of the breakdown, as docs/metrics.md defines them. */
+struct gp_breakdown {
+    int64_t span_ns, compute_ns, comm_ns, overlap_ns, exposed_comm_ns, exposed_memory_ns, idle_ns;
+    int64_t transferring_ns, hidden_transfer_ns;
+    int64_t exposed_transfer_ns, exposed_wait_ns, exposed_unmatched_ns; /* these add up, */
+    int64_t gaps_ns, stalls_ns;                                         /* and so do these */
+};
+
+/* Leaves the terms that need more than layers, from exposed_transfer_ns on, at 0. */
+struct gp_breakdown gp_layer_times_break_down(const struct gp_layer_times *times, int64_t span_ns);
+
 #endif

@@ -12,7 +12,7 @@ struct gp_shape_totals {
     struct gp_duration_tally tally; /* what is yet to be added to those */
 
     /* Compute that ran with no communication, and mostly beside some. */
-    struct gp_sample {
+    struct gp_total {
         int64_t count, time_ns;
         double squares;
     } alone, beside;

@@ -39,7 +39,7 @@ bool gp_traits_uses_tensor_cores(const char *name)
 void gp_slowdown_add(struct gp_slowdown *into, const struct gp_source *source,
                      const struct gp_known_shape *known, const struct gp_shape_totals *totals)
 {
-    const struct gp_sample *alone = &totals->alone;
+    const struct gp_total *alone = &totals->alone;
     if (!alone->time_ns || !totals->beside.count || !known->shape.grid[0] || source->gpu_sharers)
         return;
     double mean_ns = (double)alone->time_ns / (double)alone->count;

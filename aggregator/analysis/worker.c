@@ -7,26 +7,9 @@ enum {
     CRUMB = 1000
 };
 
-static struct gp_breakdown break_down(const struct gp_layer_times *times, int64_t span_ns)
-{
-    const unsigned compute = GP_LAYER_COMPUTE, comm = GP_LAYER_COMMUNICATION;
-    struct gp_breakdown b = {
-        .span_ns = span_ns,
-        .compute_ns = gp_layer_times_sum(times, compute, 0),
-        .comm_ns = gp_layer_times_sum(times, comm, 0),
-        .overlap_ns = gp_layer_times_sum(times, compute | comm, 0),
-        .exposed_comm_ns = gp_layer_times_sum(times, comm, compute),
-        .exposed_memory_ns = gp_layer_times_sum(times, GP_LAYER_MEMORY, compute | comm),
-        .transferring_ns = gp_layer_times_sum(times, GP_LAYER_TRANSFER, 0),
-        .hidden_transfer_ns = gp_layer_times_sum(times, GP_LAYER_TRANSFER | compute, 0),
-    };
-    b.idle_ns = b.span_ns - b.compute_ns - b.exposed_comm_ns - b.exposed_memory_ns;
-    return b;
-}
-
 static void add_to_step(struct gp_step_totals *totals, const struct gp_layer_times *times)
 {
-    struct gp_breakdown b = break_down(times, 0);
+    struct gp_breakdown b = gp_layer_times_break_down(times, 0);
     totals->compute_ns += b.compute_ns;
     totals->comm_ns += b.comm_ns;
     totals->exposed_comm_ns += b.exposed_comm_ns;
@@ -118,8 +101,8 @@ struct gp_breakdown gp_worker_breakdown(const struct gp_worker *worker)
 {
     struct gp_interval extent = worker->extent;
     const gp_intervals *counted = worker->cycles.count ? &worker->cycles : worker->covered;
-    struct gp_breakdown b =
-        break_down(&worker->times, gp_intervals_measure(counted, extent.start_ns, extent.end_ns));
+    struct gp_breakdown b = gp_layer_times_break_down(
+        &worker->times, gp_intervals_measure(counted, extent.start_ns, extent.end_ns));
     b.exposed_transfer_ns = GP_MIN(b.transferring_ns - b.hidden_transfer_ns, b.exposed_comm_ns);
     b.exposed_wait_ns =
         GP_MIN(worker->lateness.exposed_wait_ns, b.exposed_comm_ns - b.exposed_transfer_ns);

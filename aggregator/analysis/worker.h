@@ -8,14 +8,6 @@
 #include "aggregator/analysis/replay/track.h"
 #include "aggregator/analysis/sweep.h"
 
-/* The terms of the breakdown, as docs/metrics.md defines them. */
-struct gp_breakdown {
-    int64_t span_ns, compute_ns, comm_ns, overlap_ns, exposed_comm_ns, exposed_memory_ns, idle_ns;
-    int64_t transferring_ns, hidden_transfer_ns;
-    int64_t exposed_transfer_ns, exposed_wait_ns, exposed_unmatched_ns; /* these add up, */
-    int64_t gaps_ns, stalls_ns;                                         /* and so do these */
-};
-
 /* How long a process runs on a GPU before the driver moves on to the next, on an H100 or H200. */
 #define GP_TURN_NS (2300 * GP_US)
 

@@ -49,10 +49,7 @@ bool gp_command_become(const char *program, int argc, char **argv, struct gp_err
 GP_NODISCARD bool gp_command_parse_run(const struct gp_command_line *line, int argc, char **argv,
                                        const char **folder, struct gp_error *err);
 
-/* Whether it is a run folder or a spool, and so no trace or folder of traces. */
-bool gp_command_is_run(const char *path);
-
-/* Opens either. */
+/* Opens a run folder or a spool, or else a trace or a folder of traces. */
 GP_NODISCARD bool gp_command_open_run(const char *path, const struct gp_run_options *options,
                                       struct gp_run **out, struct gp_error *err);
 

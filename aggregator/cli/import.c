@@ -62,6 +62,6 @@ bool gp_command_import(int argc, char **argv, struct gp_error *err)
             err, "name the traces or spools, and the run with -o; see gpuprof import --help");
     bool spools = false;
     for (int i = first; i < argc; i++)
-        spools |= gp_command_is_run(argv[i]);
+        spools |= gp_folder_is_run(argv[i]);
     return (spools ? import_spools : import_traces)(argv + first, (size_t)(argc - first), run, err);
 }

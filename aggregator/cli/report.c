@@ -45,7 +45,7 @@ static bool carry_out(struct order *order, const struct gp_cover *cover, const c
 {
     struct gp_scene scene = {0};
     struct gp_report report;
-    gp_report_make_with(&report, cover, order->page.path ? &scene : NULL);
+    gp_report_make(&report, cover, order->page.path ? &scene : NULL);
     bool leads = gp_team_leads(cover->run->team);
     if (leads)
         print(order, &report);
@@ -89,7 +89,7 @@ bool gp_command_report_in(const struct gp_team *team, struct gp_command_line lin
     options.at_once = order.summary;
     struct gp_cover cover = {0};
     /* A summary is due even where its page cannot be written. */
-    bool leads = gp_team_leads(team), is_folder = gp_command_is_run(folder);
+    bool leads = gp_team_leads(team), is_folder = gp_folder_is_run(folder);
     bool ok = gp_team_agree(team,
                             !leads || !order.page.path || order.summary ||
                                 gp_destination_check(&order.page, folder, err),

@@ -90,8 +90,7 @@ static bool watch(struct top *top, struct gp_error *err)
 static bool look_once(struct top *top, struct gp_error *err)
 {
     int64_t deadline_ns = gp_clock_now() + OPENING_WAIT_NS;
-    while (gp_command_is_run(top->folder) && !has_begun(top->folder) &&
-           gp_clock_now() < deadline_ns)
+    while (gp_folder_is_run(top->folder) && !has_begun(top->folder) && gp_clock_now() < deadline_ns)
         gp_clock_sleep(10 * GP_MS);
     return gp_follower_refresh(top->follower, &top->view, err);
 }
@@ -165,7 +164,7 @@ bool gp_command_top(int argc, char **argv, struct gp_error *err)
     bool may_become_run = stat(path, &info) != 0
                               ? errno == ENOENT
                               : S_ISDIR(info.st_mode) && gp_folder_is_empty(path);
-    if (!may_become_run && !gp_command_is_run(path))
+    if (!may_become_run && !gp_folder_is_run(path))
         return show_traces(path, &options, json, err);
     return show_run(path, &options, once || json || !gp_terminal_is_screen(), json, err);
 }

@@ -3,6 +3,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include "aggregator/analysis/findings/findings.h"
 #include "aggregator/analysis/stalls.h"
 #include "aggregator/cli/commands.h"
 #include "aggregator/live/follower.h"

@@ -5,11 +5,9 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <string.h>
-#include <unistd.h>
 #include <zmq.h>
 
 #include "proto/file.h"
-#include "proto/folder.h"
 
 enum {
     BACKLOG = 4096,

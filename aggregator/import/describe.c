@@ -125,7 +125,7 @@ static void set_group(struct gp_trace_file *file, const struct gp_fields *event,
     const char *name = gp_fields_borrow(event, GP_FIELD_GROUP_NAME);
     const char *about = gp_fields_borrow(event, GP_FIELD_GROUP_ABOUT);
     int64_t size = gp_fields_integer(event, GP_FIELD_GROUP_SIZE, 0);
-    if (size < 1 || size > GP_FIELDS_MAX_RANKS)
+    if (size < 1 || size > GP_MAX_RANKS)
         return;
     operation->group = gp_hash_text(gp_hash_text((uint64_t)size, name), ranks) | 1;
     operation->group_size = size;

@@ -78,8 +78,8 @@ int64_t gp_fields_find_rank(const char *text)
     for (const char *at = text; (at = strcasestr(at, "rank")); at++) {
         const char *number = at + strlen("rank");
         number += *number && strchr(" _-=", *number);
-        int64_t rank = is_digit(*number) ? strtoll(number, NULL, 10) : GP_FIELDS_MAX_RANKS;
-        if (rank < GP_FIELDS_MAX_RANKS && (at == text || !isalpha((unsigned char)at[-1])))
+        int64_t rank = is_digit(*number) ? strtoll(number, NULL, 10) : GP_MAX_RANKS;
+        if (rank < GP_MAX_RANKS && (at == text || !isalpha((unsigned char)at[-1])))
             return rank;
     }
     return -1;

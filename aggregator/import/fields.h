@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "proto/array.h"
+#include "proto/record.h"
 
 enum gp_field {
     /* Of an event. */
@@ -47,11 +48,6 @@ enum gp_field {
     GP_FIELD_WORLD_SIZE,
     GP_FIELD_SIMULATED,
     GP_FIELD_COUNT,
-};
-
-/* A rank or a size beyond this is not believed. */
-enum {
-    GP_FIELDS_MAX_RANKS = 1 << 20
 };
 
 /* All zeroes has no values. */

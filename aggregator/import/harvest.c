@@ -56,7 +56,7 @@ static struct gp_pile *pile_of(struct gp_harvest *harvest, const struct gp_field
 {
     int64_t rank = gp_fields_integer(event, GP_FIELD_RANK, -1);
     const int64_t key[] = {id_of(event, GP_FIELD_PID),
-                           rank >= 0 && rank < GP_FIELDS_MAX_RANKS ? rank : -1};
+                           rank >= 0 && rank < GP_MAX_RANKS ? rank : -1};
     size_t before = gp_map_count(&harvest->piles);
     struct gp_pile *pile = gp_map_get(&harvest->piles, key, sizeof key, sizeof *pile);
     if (gp_map_count(&harvest->piles) > before) {

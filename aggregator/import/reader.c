@@ -57,7 +57,7 @@ static struct gp_map share_out(struct gp_harvest *harvest)
 static int64_t count_in(const struct gp_fields *header, enum gp_field field)
 {
     int64_t count = gp_fields_integer(header, field, -1);
-    return count >= 0 && count <= GP_FIELDS_MAX_RANKS ? count : -1;
+    return count >= 0 && count <= GP_MAX_RANKS ? count : -1;
 }
 
 /* TensorBoard's handler names a file HOST_PID.TIME.pt.trace.json. */

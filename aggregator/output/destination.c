@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "proto/file.h"
 #include "proto/folder.h"
 
 static volatile sig_atomic_t ending_signal;
@@ -28,13 +29,10 @@ bool gp_path_ends_with(const char *path, const char *suffix)
 /* The paths of a folder's entries; none if it is no folder. */
 static gp_strings list(const char *folder)
 {
-    gp_strings paths = {0};
-    DIR *dir = opendir(folder);
-    for (const struct dirent *entry; dir && (entry = readdir(dir));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            gp_strings_add(&paths, "%s/%s", folder, entry->d_name);
-    if (dir)
-        closedir(dir);
+    gp_strings paths = {0}, names = gp_file_list(folder);
+    GP_EACH (name, names)
+        gp_strings_add(&paths, "%s/%s", folder, *name);
+    gp_strings_free(&names);
     return paths;
 }
 

@@ -122,8 +122,7 @@ static void put_steps(FILE *out, struct gp_export *what, const struct gp_scene *
     for (int i = 0; i < SCALARS; i++)
         gp_strings_add(&log.tags, "gpuprof%s/%s", what->run->simulated ? "_simulated" : "",
                        names[i]);
-    GP_EACH (source, what->run->sources)
-        log.work_per_step = log.work_per_step ? log.work_per_step : source->work_per_step;
+    log.work_per_step = gp_run_find_work_per_step(what->run);
     Tb__Event event = TB__EVENT__INIT;
     event.wall_time = wall_time(what->cover, scene->first_step);
     event.file_version = "brain.Event:2";

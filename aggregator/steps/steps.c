@@ -1,7 +1,6 @@
 #include "aggregator/steps/steps.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "aggregator/timeline/labels.h"
 #include "proto/clock.h"

@@ -39,7 +39,7 @@ bool gp_entries_add(gp_entries *entries, const struct gp_cover *cover, int64_t w
     if (!gp_cover_require_steps(cover, err))
         return false;
     struct gp_entry *entry = &GP_PUSH(*entries);
-    gp_report_make(&entry->report, cover);
+    gp_report_make(&entry->report, cover, NULL);
     entry->step = gp_estimate_of_steps(cover);
     entry->step.mean = gp_entry_number(entry, GP_TABLE_STEPS, "mean_ns");
     entry->work = work ? (double)work : gp_entry_number(entry, GP_TABLE_STEPS, "work_per_step");

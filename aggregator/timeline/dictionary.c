@@ -7,7 +7,6 @@
 #include "proto/text.h"
 
 enum {
-    MAX_RANKS = 1 << 20,
     MAX_TEXT_BYTES = 256 << 10,
     MAX_DEVICES = 1024,
     MAX_NOTICES = 1024,
@@ -80,8 +79,8 @@ static void identify(struct gp_source *source, const Gp__Identity *identity)
     source->command = text_of(source, identity->command);
     source->label = text_of(source, identity->label);
     source->pid = identity->pid;
-    source->rank = count_or(source, identity->rank, MAX_RANKS - 1, -1);
-    source->world_size = count_or(source, identity->world_size, MAX_RANKS, -1);
+    source->rank = count_or(source, identity->rank, GP_MAX_RANKS - 1, -1);
+    source->world_size = count_or(source, identity->world_size, GP_MAX_RANKS, -1);
     source->attempt = count_or(source, identity->attempt, INT32_MAX, 0);
     source->host_cpus = identity->host_cpus;
     source->start_ns = GP_MAX(0, GP_MIN(identity->start_ns, GP_SANE_LIMIT));
@@ -113,7 +112,7 @@ static void add_membership(struct gp_source *source, const Gp__Communicator *giv
 {
     size_t slots = given->size ? given->size : (size_t)given->rank + 1;
     if (given->rank >= slots || gp_source_borrow_membership(source, given->id) ||
-        !within(source, slots <= MAX_RANKS) || !MAKE_ROOM(source, memberships, given->id))
+        !within(source, slots <= GP_MAX_RANKS) || !MAKE_ROOM(source, memberships, given->id))
         return;
     source->memberships.items[given->id] = (struct gp_membership){
         .defined = true,

@@ -62,20 +62,17 @@ static void refuse_surplus(struct gp_run *run)
 }
 
 /* Then no member of any communicator can be absent. */
-static bool has_every_rank(const struct gp_run *run)
+static bool has_heard_all(const struct gp_run *run)
 {
-    int64_t next = 0;
-    GP_EACH (source, run->sources) {
-        if (source->rank > next || !(source->ended || run->live))
+    GP_EACH (source, run->sources)
+        if (!source->ended && !run->live)
             return false;
-        next = source->rank + 1;
-    }
-    return next == run->world_size;
+    return gp_run_has_every_rank(run);
 }
 
 static void judge_sizes(struct gp_run *run)
 {
-    bool whole = has_every_rank(run), world_is_known = false;
+    bool whole = has_heard_all(run), world_is_known = false;
     GP_EACH (source, run->sources)
         world_is_known |= source->world_size == run->world_size;
     size_t unsized = 0;

@@ -211,6 +211,25 @@ void gp_run_begin_progress(const struct gp_run *run, const char *activity)
     gp_progress_begin(activity, run->shows_progress ? (int64_t)records : 0);
 }
 
+int64_t gp_run_find_work_per_step(const struct gp_run *run)
+{
+    GP_EACH (source, run->sources)
+        if (source->work_per_step)
+            return source->work_per_step;
+    return 0;
+}
+
+bool gp_run_has_every_rank(const struct gp_run *run)
+{
+    int64_t next = 0;
+    GP_EACH (source, run->sources) {
+        if (source->rank > next)
+            return false;
+        next = source->rank + 1;
+    }
+    return next == run->world_size;
+}
+
 int64_t gp_run_find_latest(const struct gp_run *run)
 {
     int64_t last_ns = INT64_MIN;

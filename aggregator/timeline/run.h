@@ -79,6 +79,9 @@ void gp_run_begin_progress(const struct gp_run *run, const char *activity);
 /* The latest that any source was heard, on the run's clock; INT64_MIN if it has none. */
 int64_t gp_run_find_latest(const struct gp_run *run);
 
+int64_t gp_run_find_work_per_step(const struct gp_run *run); /* 0 if no source gives it */
+bool gp_run_has_every_rank(const struct gp_run *run);
+
 /* How many different hosts these sources are on. NULL entries are passed over. */
 size_t gp_run_count_hosts(const struct gp_source *const *sources, size_t count);
 

@@ -11,9 +11,6 @@
 #include "proto/map.h"
 #include "proto/record.h"
 
-/* No real time or size comes near this, and sums of a few such values cannot overflow. */
-#define GP_SANE_LIMIT (INT64_C(1) << 61)
-
 static inline int64_t gp_sane(int64_t value)
 {
     return GP_MAX(-GP_SANE_LIMIT, GP_MIN(value, GP_SANE_LIMIT));

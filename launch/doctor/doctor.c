@@ -177,7 +177,7 @@ static void remove_trial_run(const struct gp_rendezvous *rendezvous)
 {
     if (rendezvous->started > 0 && kill(rendezvous->started, SIGTERM) == 0)
         waitpid(rendezvous->started, NULL, 0);
-    gp_parting_remove_tree(rendezvous->claimed);
+    gp_file_remove_tree(rendezvous->claimed);
 }
 
 /* A task that has passed its findings on succeeds, or the launcher would kill the one who prints.

@@ -45,7 +45,7 @@ static void analyse(const struct gp_cover *cover, FILE *out)
 {
     struct gp_scene scene = {0};
     struct gp_report report;
-    gp_report_make_with(&report, cover, &scene);
+    gp_report_make(&report, cover, &scene);
     gp_output_text(out, &report);
     gp_output_json(out, &report);
     gp_output_csv(out, &report, GP_TABLE_KERNELS);

@@ -59,10 +59,9 @@ bool gp_mpi_is_unbacked(const void *address, const char *name)
 /* A library with weak references to MPI was loaded too late for weak.c to mend them. */
 static int no_mpi(void)
 {
-    static atomic_flag told = ATOMIC_FLAG_INIT;
-    if (gp_tracer_attach() && !atomic_flag_test_and_set(&told))
-        gp_tracer_notice("the program has no MPI, but called gpuprof's MPI wrappers, which failed; "
-                         "run it as `gpuprof-agent env -u LD_PRELOAD PROGRAM`");
+    if (gp_tracer_attach())
+        GP_NOTICE_ONCE("the program has no MPI, but called gpuprof's MPI wrappers, which failed; "
+                       "run it as `gpuprof-agent env -u LD_PRELOAD PROGRAM`");
     return MPI_ERR_OTHER;
 }
 

@@ -16,13 +16,11 @@
 /* These move messages that we do not number, so later ones would pair with the wrong partner. */
 static void unnumbered(struct gp_call *call, MPI_Comm handle)
 {
-    static atomic_flag told = ATOMIC_FLAG_INIT;
     struct gp_mpi_communicator *communicator = gp_mpi_communicator(handle);
     if (communicator)
         gp_tracer_lose_order(communicator->common.id);
-    if (!atomic_flag_test_and_set(&told))
-        gp_tracer_notice("sends and receives are timed but not paired on a communicator that uses "
-                         "persistent requests or matched probes");
+    GP_NOTICE_ONCE("sends and receives are timed but not paired on a communicator that uses "
+                   "persistent requests or matched probes");
     gp_mpi_record(call, GP_ROLE_WAIT);
 }
 

@@ -64,30 +64,30 @@ static const char *message(const struct attributes *event, struct scratch *scrat
     case MESSAGE_WIDE:
         return wide(event->message, scratch);
     case MESSAGE_REGISTERED:
-        return ((const struct gp_label *)event->message)->text;
+        return ((const struct gp_nvtx_label *)event->message)->text;
     default:
         return "";
     }
 }
 
 /* The plugin tells more of NCCL's calls than its ranges do, so they are not stored. */
-static bool is_nccl(const struct gp_label *domain)
+static bool is_nccl(const struct gp_nvtx_label *domain)
 {
     return domain && domain->is_nccl;
 }
 
-static void domain_mark(struct gp_label *domain, const struct attributes *event)
+static void domain_mark(struct gp_nvtx_label *domain, const struct attributes *event)
 {
     if (!is_nccl(domain))
         gp_ranges_mark(domain, message(event, SCRATCH));
 }
 
-static uint64_t domain_start(struct gp_label *domain, const struct attributes *event)
+static uint64_t domain_start(struct gp_nvtx_label *domain, const struct attributes *event)
 {
     return is_nccl(domain) ? 0 : gp_ranges_start(domain, message(event, SCRATCH));
 }
 
-static void domain_end(struct gp_label *domain, uint64_t id)
+static void domain_end(struct gp_nvtx_label *domain, uint64_t id)
 {
     if (!is_nccl(domain))
         gp_ranges_end(id);
@@ -101,7 +101,7 @@ static void meet_nccl(const void *caller)
         gp_setup_send_nccl(caller);
 }
 
-static int domain_push(struct gp_label *domain, const struct attributes *event)
+static int domain_push(struct gp_nvtx_label *domain, const struct attributes *event)
 {
     if (!is_nccl(domain))
         return gp_ranges_push(domain, message(event, SCRATCH));
@@ -111,7 +111,7 @@ static int domain_push(struct gp_label *domain, const struct attributes *event)
     return 0;
 }
 
-static int domain_pop(struct gp_label *domain)
+static int domain_pop(struct gp_nvtx_label *domain)
 {
     if (!is_nccl(domain))
         return gp_ranges_pop(domain);
@@ -119,23 +119,23 @@ static int domain_pop(struct gp_label *domain)
     return 0;
 }
 
-static struct gp_label *create_narrow(const char *text)
+static struct gp_nvtx_label *create_narrow(const char *text)
 {
     return gp_ranges_register(narrow(text));
 }
 
-static struct gp_label *create_wide(const wchar_t *text)
+static struct gp_nvtx_label *create_wide(const wchar_t *text)
 {
     return gp_ranges_register(wide(text, SCRATCH));
 }
 
-static struct gp_label *register_narrow(struct gp_label *domain, const char *text)
+static struct gp_nvtx_label *register_narrow(struct gp_nvtx_label *domain, const char *text)
 {
     (void)domain;
     return create_narrow(text);
 }
 
-static struct gp_label *register_wide(struct gp_label *domain, const wchar_t *text)
+static struct gp_nvtx_label *register_wide(struct gp_nvtx_label *domain, const wchar_t *text)
 {
     (void)domain;
     return create_wide(text);

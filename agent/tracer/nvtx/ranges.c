@@ -18,7 +18,7 @@ enum {
 struct open_range {
     int64_t start_ns;
     int64_t number;
-    struct gp_label *domain;
+    struct gp_nvtx_label *domain;
     char *early_text; /* owned; only if it began before the process joined */
     uint32_t name, thread;
 };
@@ -27,7 +27,7 @@ static _Thread_local struct open_range stack[MAX_DEPTH];
 static _Thread_local int depth; /* may pass MAX_DEPTH */
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct gp_lookup labels = {.value_bytes = sizeof(struct gp_label *)};
+static struct gp_lookup labels = {.value_bytes = sizeof(struct gp_nvtx_label *)};
 static struct gp_lookup started = {.value_bytes = sizeof(struct open_range)};
 
 static void take_lock(void)
@@ -46,16 +46,16 @@ __attribute__((constructor)) static void keep_lock_across_fork(void)
     pthread_atfork(take_lock, give_lock, give_lock);
 }
 
-struct gp_label *gp_ranges_register(const char *text)
+struct gp_nvtx_label *gp_ranges_register(const char *text)
 {
     size_t length = strnlen(text, MAX_TEXT_BYTES);
     take_lock();
-    struct gp_label **entry = gp_lookup_get(&labels, gp_hash_bytes(0, text, length));
+    struct gp_nvtx_label **entry = gp_lookup_get(&labels, gp_hash_bytes(0, text, length));
     if (entry && !*entry && (*entry = calloc(1, sizeof **entry + length + 1))) {
         memcpy((*entry)->text, text, length);
         (*entry)->is_nccl = strcmp(text, "NCCL") == 0;
     }
-    struct gp_label *label = entry ? *entry : NULL;
+    struct gp_nvtx_label *label = entry ? *entry : NULL;
     give_lock();
     return label;
 }
@@ -87,7 +87,7 @@ static void name(struct open_range *range, const char *text)
                        "name are counted as dropped");
 }
 
-static struct open_range begin(struct gp_label *domain, const char *text)
+static struct open_range begin(struct gp_nvtx_label *domain, const char *text)
 {
     struct open_range range = {.domain = domain, .thread = gp_tracer_thread()};
     if (gp_tracer_active())
@@ -102,7 +102,7 @@ static struct open_range begin(struct gp_label *domain, const char *text)
 static void finish(struct open_range *range, enum gp_range_kind kind, int range_depth)
 {
     int64_t end_ns = kind == GP_RANGE_MARK ? range->start_ns : gp_clock_now();
-    struct gp_label *domain = range->domain;
+    struct gp_nvtx_label *domain = range->domain;
     if (range->early_text && gp_tracer_active()) {
         name(range, range->early_text);
         range->start_ns = gp_tracer_start();
@@ -118,14 +118,14 @@ static void finish(struct open_range *range, enum gp_range_kind kind, int range_
         gp_tracer_drop(GP_LANE_RANGES, 1);
 }
 
-int gp_ranges_push(struct gp_label *domain, const char *text)
+int gp_ranges_push(struct gp_nvtx_label *domain, const char *text)
 {
     if (depth < MAX_DEPTH)
         stack[depth] = begin(domain, text);
     return depth++;
 }
 
-int gp_ranges_pop(struct gp_label *domain)
+int gp_ranges_pop(struct gp_nvtx_label *domain)
 {
     if (depth > MAX_DEPTH) {
         gp_tracer_drop(GP_LANE_RANGES, 1);
@@ -142,7 +142,7 @@ int gp_ranges_pop(struct gp_label *domain)
     return at;
 }
 
-uint64_t gp_ranges_start(struct gp_label *domain, const char *text)
+uint64_t gp_ranges_start(struct gp_nvtx_label *domain, const char *text)
 {
     static uint64_t count;
     struct open_range range = begin(domain, text);
@@ -171,7 +171,7 @@ void gp_ranges_end(uint64_t id)
         finish(&range, GP_RANGE_FREE, 0);
 }
 
-void gp_ranges_mark(struct gp_label *domain, const char *text)
+void gp_ranges_mark(struct gp_nvtx_label *domain, const char *text)
 {
     if (!gp_tracer_active())
         return;

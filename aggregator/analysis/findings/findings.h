@@ -5,6 +5,7 @@
 #include "aggregator/analysis/findings/wording.h"
 #include "aggregator/analysis/profile.h"
 #include "aggregator/analysis/report.h"
+#include "aggregator/analysis/stalls.h"
 #include "proto/text.h"
 
 /* opening.c: fills in the findings and the diagnosis. */
@@ -14,7 +15,8 @@ void gp_findings_write(struct gp_report *report, const struct gp_profile *profil
 void gp_findings_tell_coverage(struct gp_report *report, const struct gp_profile *profile);
 void gp_findings_tell_phases(gp_strings *out, const struct gp_table *t);
 
-/* stalls.c */
+/* stalls.c. The table's column "text" has a few sentences on each stall. */
+struct gp_table gp_stalls_tabulate(const struct gp_stalls *stalls);
 void gp_findings_tell_stuck(gp_strings *out, const struct gp_table *t);
 void gp_findings_tell_cleared(gp_strings *out, const struct gp_table *t);
 

@@ -75,17 +75,13 @@ static void add_to_strips(struct gp_lane *lane, unsigned layers, int64_t start_n
 
 static void close_step(struct gp_lane *lane)
 {
-    const unsigned compute = GP_LAYER_COMPUTE, comm = GP_LAYER_COMMUNICATION;
-    const struct gp_layer_times *times = &lane->in_step;
+    struct gp_breakdown b = gp_layer_times_break_down(&lane->in_step, 0);
     _Atomic int64_t *ns = lane->cells[lane->step++ / lane->steps_per_cell].ns;
-    int64_t compute_ns = gp_layer_times_sum(times, compute, 0);
-    int64_t comm_ns = gp_layer_times_sum(times, comm, compute);
-    int64_t memory_ns = gp_layer_times_sum(times, GP_LAYER_MEMORY, compute | comm);
-    ns[GP_FIGURE_COMPUTE] += compute_ns;
-    ns[GP_FIGURE_COMM] += gp_layer_times_sum(times, comm, 0);
-    ns[GP_FIGURE_EXPOSED_COMM] += comm_ns;
-    ns[GP_FIGURE_EXPOSED_MEMORY] += memory_ns;
-    ns[GP_FIGURE_IDLE] -= compute_ns + comm_ns + memory_ns;
+    ns[GP_FIGURE_COMPUTE] += b.compute_ns;
+    ns[GP_FIGURE_COMM] += b.comm_ns;
+    ns[GP_FIGURE_EXPOSED_COMM] += b.exposed_comm_ns;
+    ns[GP_FIGURE_EXPOSED_MEMORY] += b.exposed_memory_ns;
+    ns[GP_FIGURE_IDLE] += b.idle_ns; /* less than 0: the step's time is added apart */
     lane->in_step = (struct gp_layer_times){0};
 }
 
