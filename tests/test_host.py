@@ -55,6 +55,7 @@ with open("/dev/zero", "rb", 0) as zeros:
 """
 
 
+@pytest.mark.alone
 def test_a_helpers_work_counts_even_after_it_has_ended(folder):
     Path("helper.py").write_text(HELPER)
     script = f'sh -c "{sys.executable} helper.py; sleep 1" & exec "$@"'

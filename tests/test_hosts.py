@@ -118,6 +118,6 @@ def test_aggregators_started_by_hand_share_a_job(hosts, folder):
 def test_the_report_is_the_same_from_processes_on_two_hosts(hosts, folder):
     load.write(folder, ranks=32, tensor=2, length=1, straggler=9)
     places = ",".join(f"{address}:2" for address in ADDRESSES)
-    shared = run(*hosts[0], *MPIRUN, "-np", 4, "-H", places, GPUPROF_MPI, "report", folder)
+    shared = run(*hosts[0], *MPIRUN, "-np", 4, "-H", places, *GPUPROF_MPI, "report", folder)
     assert shared.stdout == run(GPUPROF, "report", folder).stdout
     assert "Rank 9 held the others up" in shared.stdout

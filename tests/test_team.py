@@ -16,7 +16,7 @@ def yielding(monkeypatch):
 
 
 def together(count, *arguments, **options):
-    return run(*MPIRUN, "-np", count, GPUPROF_MPI, "report", *arguments, **options)
+    return run(*MPIRUN, "-np", count, *GPUPROF_MPI, "report", *arguments, **options)
 
 
 def assert_same(count, *arguments):

@@ -33,7 +33,7 @@ static void add_milestone(struct gp_company *company, int64_t correlation, int64
         last->correlation = GP_MIN(last->correlation, correlation);
         return;
     }
-    if (company->ended.count == 2 * MILESTONES_KEPT) {
+    if (last && company->ended.count == 2 * MILESTONES_KEPT) {
         company->ended.count = MILESTONES_KEPT;
         memcpy(company->ended.items, company->ended.items + MILESTONES_KEPT,
                MILESTONES_KEPT * sizeof *company->ended.items);

@@ -113,8 +113,8 @@ static struct hosts judge_hosts(const struct gp_profile *profile)
         add_worker(host_for(&hosts, *worker), *worker);
     GP_EACH (worker, profile->peers) {
         struct suspect *host = host_for(&hosts, *worker);
-        host->fair_sharers +=
-            2 * (*worker)->lateness.caused_ns >= host->who.certain_ns / host->who.workers;
+        host->fair_sharers += 2 * (*worker)->lateness.caused_ns >=
+                              host->who.certain_ns / GP_MAX(host->who.workers, 1);
     }
     judge(&hosts.all, profile);
     GP_EACH (host, hosts.all)

@@ -80,7 +80,7 @@ def report_on(folder, options, ranks, rate, seconds, tensor, stages):
     records = count_records(answers) / 1e6
     print(f"{job}: {records:.0f} million records")
     ways = {f"{n} threads": ([GPUPROF], n) for n in options.threads}
-    ways |= {f"{n} processes": (["mpirun", "-np", n, GPUPROF_MPI], 1) for n in options.processes}
+    ways |= {f"{n} processes": (["mpirun", "-np", n, *GPUPROF_MPI], 1) for n in options.processes}
     outputs = set()
     for way, (command, threads) in ways.items():
         output, took, _, mib = measured(*command, "report", folder, "--json", threads=threads)

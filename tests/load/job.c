@@ -157,8 +157,8 @@ bool job_simulate(struct job *job, struct gp_error *err)
 
     job->unit_ns = TRIAL_UNIT_NS;
     play(job, job->steps = 2);
-    int64_t wanted_ns = records * GP_SECOND / job->stages / job->records_per_s;
-    job->unit_ns = GP_MAX(TRIAL_UNIT_NS * wanted_ns / job->step_ns, GP_US);
+    int64_t wanted_ns = GP_MAX(records * GP_SECOND / job->stages / job->records_per_s, 1);
+    job->unit_ns = GP_MAX(TRIAL_UNIT_NS * wanted_ns / GP_MAX(job->step_ns, 1), GP_US);
     job->steps = GP_MAX(job->length_ns / wanted_ns, 2);
     play(job, job_count_steps_begun(job));
     job->end_ns += job->hung < 0 ? 0 : HANG_NS;

@@ -20,7 +20,7 @@ struct options {
 
 static bool parse(int argc, char **argv, struct options *o, struct gp_error *err)
 {
-    *o = (struct options){.job = {1024, 8, 4, 10000, 10 * GP_SECOND, -1, -1}};
+    *o = (struct options){.job = {1024, 8, 4, 10000, 10 * GP_SECOND, .straggler = -1, .hung = -1}};
     struct job *job = &o->job;
     const int64_t most = 1 << 20;
     const struct gp_option table[] = {

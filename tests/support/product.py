@@ -14,7 +14,8 @@ from support.protobuf import decode
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUPROF_TEST_BUILD", ROOT / "build")).resolve()
 GPUPROF, AGENT = BUILD / "bin/gpuprof", BUILD / "bin/gpuprof-agent"
-GPUPROF_MPI = BUILD / "bin/gpuprof-mpi"
+# Open MPI leaks, which under a sanitizer would count as ours.
+GPUPROF_MPI = "env", "LSAN_OPTIONS=detect_leaks=0", BUILD / "bin/gpuprof-mpi"
 JOB, TRAIN_CPU = BUILD / "tests/mpi_job", BUILD / "examples/train_cpu"
 SANITIZED = "GPUPROF_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 MPIRUN = ["mpirun", "--oversubscribe", "--bind-to", "none"]
