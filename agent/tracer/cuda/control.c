@@ -1,7 +1,7 @@
 /* Starts CUPTI, flushes it, and turns it on and off for windows.
  *
  * Turning activity records off leaves half of their cost; only cuptiFinalize() removes it. The
- * tracer then subscribes again at once, which costs the job nothing from there on. That keeps
+ * tracer then subscribes again at once, which costs a launch 0.15 us. That keeps
  * graphs followed and other profilers out, and lets the next window start without a stall. */
 #include <pthread.h>
 #include <signal.h>
