@@ -35,6 +35,7 @@ def test_the_rank_behind_a_hang_comes_before_the_stalls_that_follow(folder):
     result = steady(folder)
     load.assert_answers(result, answers, **planted)
     assert len(result["stuck"]) > 20
+    assert not any(set(row["waiting_ranks"]) & set(row["missing_ranks"]) for row in result["stuck"])
     assert "rank 101 never came" in text(folder)[:200]
 
 

@@ -194,6 +194,30 @@ static void search_messages(const struct search *search, struct seat seat)
     }
 }
 
+/* In a chain of messages each rank waits for the next, and only the last is missing. A ring has no
+ * last, and is left as it is. */
+static void excuse_chains(struct gp_stalls *stalls)
+{
+    const struct gp_source *first = stalls->run->sources.items;
+    size_t *waits_in = gp_alloc(stalls->run->sources.count, sizeof *waits_in), number = 0;
+    GP_EACH (stall, stalls->all) {
+        bool has_last = false;
+        number++;
+        GP_EACH (party, stall->parties)
+            if (party->part == GP_PART_WAITING)
+                waits_in[party->source - first] = number;
+        GP_EACH (party, stall->parties)
+            has_last |=
+                party->part == GP_PART_SILENT ||
+                (party->part == GP_PART_MISSING && waits_in[party->source - first] != number);
+        GP_EACH (party, stall->parties)
+            if (has_last && party->part == GP_PART_MISSING &&
+                waits_in[party->source - first] == number)
+                party->part = GP_PART_PASSED;
+    }
+    free(waits_in);
+}
+
 /* One rank that stays away soon stalls every communicator, some of them before its own. */
 static void mark_followers(struct gp_stalls *stalls)
 {
@@ -245,6 +269,7 @@ void gp_stalls_find(struct gp_stalls *stalls, const struct gp_run *run)
             search_messages(&search, (struct seat){c, rank});
     }
     gp_map_clear(&search.ids);
+    excuse_chains(stalls);
     mark_followers(stalls);
     GP_SORT(stalls->all, compare_stalls);
 }
