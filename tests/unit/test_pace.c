@@ -66,7 +66,16 @@ TEST(pauses_do_not_shrink_the_buffers_of_long_bursts)
 
 TEST(short_bursts_do_not_swell_them)
 {
-    assert_int_equal(size_after_bursts(20), GP_PACE_LEAST_BYTES);
+    assert_int_equal(size_after_bursts(200), GP_PACE_LEAST_BYTES);
+}
+
+TEST(nor_does_a_set_up_of_a_few_dozen_records)
+{
+    struct stream s = {.now_ns = GP_SECOND};
+    run(&s, 50, 5000);
+    s.now_ns += GP_SECOND;
+    run(&s, 1, 81 * GP_MS);
+    assert_int_equal(s.size, GP_PACE_LEAST_BYTES);
 }
 
 TEST(a_pause_inside_a_buffer_is_not_work)
@@ -85,6 +94,7 @@ int main(void)
         cmocka_unit_test(a_stream_that_slows_down_gets_small_buffers),
         cmocka_unit_test(pauses_do_not_shrink_the_buffers_of_long_bursts),
         cmocka_unit_test(short_bursts_do_not_swell_them),
+        cmocka_unit_test(nor_does_a_set_up_of_a_few_dozen_records),
         cmocka_unit_test(a_pause_inside_a_buffer_is_not_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -36,16 +36,24 @@ void gp_pace_add_buffer(struct gp_pace *pace, const struct gp_pace_span *span, s
     pace->latest_ns = span->last_ns;
 }
 
+/* Few records cost little even in small buffers, and a job's set-up must not pass for its pace. */
+static size_t find_moments_bytes(const struct gp_pace *pace, int64_t elapsed_ns)
+{
+    if (pace->filled_bytes >= GP_PACE_MOST_BYTES && pace->busy_ns < elapsed_ns)
+        elapsed_ns = pace->busy_ns > LEAST_BUSY_NS ? pace->busy_ns : LEAST_BUSY_NS;
+    return pace->filled_bytes / (size_t)(elapsed_ns / FILL_NS);
+}
+
 size_t gp_pace_choose_size(struct gp_pace *pace, int64_t now_ns)
 {
-    bool over = !pace->size || now_ns - pace->since_ns >= SURVEY_NS;
-    if (!over && ++pace->takes < HASTY_TAKES)
-        return pace->size;
-    int64_t busy_ns = pace->busy_ns > LEAST_BUSY_NS ? pace->busy_ns : LEAST_BUSY_NS;
-    size_t wanted = over ? pace->filled_bytes / (size_t)(busy_ns / FILL_NS) : 2 * pace->size;
-    size_t size = GP_PACE_LEAST_BYTES;
-    while (size < wanted && size < GP_PACE_MOST_BYTES)
-        size *= 2;
-    *pace = (struct gp_pace){.since_ns = now_ns, .latest_ns = pace->latest_ns, .size = size};
-    return size;
+    int64_t elapsed_ns = now_ns - pace->since_ns;
+    if (!pace->size || elapsed_ns >= SURVEY_NS) {
+        size_t wanted = pace->size ? find_moments_bytes(pace, elapsed_ns) : 0;
+        *pace = (struct gp_pace){now_ns, .latest_ns = pace->latest_ns, .size = GP_PACE_LEAST_BYTES};
+        while (pace->size < wanted && pace->size < GP_PACE_MOST_BYTES)
+            pace->size *= 2;
+    } else if (++pace->takes % HASTY_TAKES == 0 && pace->size < GP_PACE_MOST_BYTES) {
+        pace->size *= 2;
+    }
+    return pace->size;
 }
