@@ -63,6 +63,18 @@ def test_a_cupti_that_could_hang_when_stopped_runs_on_and_only_windows_are_kept(
 
 
 @needs_seam
+def test_launches_that_cupti_no_longer_numbers_are_tied_to_nothing(folder):
+    tapes = job(2)
+    for rank, tape in enumerate(tapes):
+        for step in range(6):
+            tape.correlation -= rank == 1 and step > 2
+            tape.group(step, step + 0.5, ("AllReduce", 1000, FLOATS))
+    result = replay(folder, tapes)
+    assert [(row["bytes"], row["count"]) for row in result["collectives"]] == [(4000, 3)]
+    assert warned(result, "stopped numbering") and not warned(result, "mismatch")
+
+
+@needs_seam
 def test_a_profiler_that_asks_for_cupti_is_named(folder):
     (tape,) = tapes = job(1)
     train(tape, range(2))

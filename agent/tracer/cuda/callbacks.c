@@ -74,9 +74,10 @@ static _Atomic unsigned needs;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static _Atomic uint64_t kernels, graphs;
-static _Atomic int threads_inside, captures;
+static _Atomic int threads_inside, threads_allocating, captures;
 static _Atomic bool nccl_captured;
 static _Thread_local uint64_t created_node;
+static _Thread_local bool allocating, numbered;
 
 /* Every call whose first argument is read here takes a pointer there. */
 static void *first_argument(const CUpti_CallbackData *call)
@@ -103,7 +104,8 @@ static void on_nccl_launched(const CUpti_CallbackData *call)
     const cuLaunchKernelEx_params *launch = call->functionParams;
     gp_quiet_note_nccl_launch();
     if (!created_node) {
-        gp_plans_launch(address_of_size(launch), gp_launch_id(call->correlationId, 0));
+        gp_plans_launch(address_of_size(launch),
+                        numbered ? gp_launch_id(call->correlationId, 0) : 0);
         return;
     }
     nccl_captured = true;
@@ -123,9 +125,11 @@ static void on_host_function(const CUpti_CallbackData *call, enum role role)
 static void on_launching(const CUpti_CallbackData *call, enum role role)
 {
     created_node = 0;
-    if (needs & GP_NEED_RANGES)
+    if (needs & GP_NEED_RANGES && numbered)
         gp_launches_note(call->correlationId);
-    if (role == GRAPH_LAUNCH)
+    if (role == GRAPH_LAUNCH && !numbered)
+        gp_plans_lose_track("CUPTI has stopped numbering launches");
+    else if (role == GRAPH_LAUNCH)
         gp_graphs_launch(first_argument(call), call->correlationId);
 }
 
@@ -143,8 +147,17 @@ static void begin_capture(void)
     captures++;
 }
 
+static void set_allocating(bool now)
+{
+    if (now != allocating)
+        threads_allocating += now ? 1 : -1;
+    allocating = now;
+}
+
 static void on_entry(const CUpti_CallbackData *call, enum role role)
 {
+    numbered = gp_launches_check(call->correlationId, role <= KERNEL || role == GRAPH_LAUNCH);
+    set_allocating(role >= VIRTUAL_MEMORY);
     if (role <= GRAPH_LAUNCH)
         on_launching(call, role);
     else if (role == HOST_FUNCTION || role == HOST_NODE)
@@ -171,6 +184,7 @@ static void on_built(const CUpti_CallbackData *call, enum role role)
 
 static void on_exit_of(const CUpti_CallbackData *call, enum role role)
 {
+    set_allocating(false);
     if ((role <= KERNEL || role == GRAPH_LAUNCH) && succeeded(call))
         on_launched(call, role);
     else if (role == END_CAPTURE || (role == BEGIN_CAPTURE && !succeeded(call)))
@@ -268,9 +282,14 @@ bool gp_callbacks_subscribe(void)
 
 /* CUPTI walks its subscribers with no lock. A thread that is in a callback while they are replaced
  * crashes, even the one that replaces them. So the callbacks are first turned off, and awaited.
- * Those that tell of an obstacle stay to the last, since any thread in one ends the attempt. */
+ * Those that tell of an obstacle stay to the last, since any thread in one ends the attempt.
+ *
+ * A thread that was allocating as its callback was turned off has been seen to keep that call's
+ * number for all later ones (CUPTI 13.0). So this is the only place that turns those off. */
 bool gp_callbacks_resubscribe(void)
 {
+    if (threads_allocating)
+        return false;
     pthread_mutex_lock(&lock);
     apply(needs | ALWAYS, ALWAYS);
     gp_clock_sleep(LEAVING_NS);

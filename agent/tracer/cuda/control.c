@@ -42,7 +42,8 @@ static void enter(enum state next)
 {
     state = next;
     gp_callbacks_need(GP_NEED_RANGES, ranges_made && next == TRACING);
-    gp_callbacks_need(GP_NEED_MEMORY, next == TRACING);
+    if (next == TRACING) /* and for good: see gp_callbacks_resubscribe() */
+        gp_callbacks_need(GP_NEED_MEMORY, true);
 }
 
 void gp_gpu_follow_ranges(void)

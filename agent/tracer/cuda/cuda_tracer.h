@@ -77,6 +77,11 @@ void gp_memory_note_call(enum gp_memory_call which, const void *parameters);
 /* CUPTI numbers calls afresh each time it is attached, and all of a graph's kernels share one
  * number. `node` is 0 except for an NCCL kernel in a graph. */
 int64_t gp_launch_id(uint32_t correlation, uint64_t node);
+
+/* For each watched call as it begins. False, with a notice, for a launch that has the number of
+ * this thread's call before. */
+bool gp_launches_check(uint32_t correlation, bool launches);
+
 void gp_launches_restart(void);
 void gp_launches_note(uint32_t correlation);
 void gp_launches_attribute(uint32_t correlation, struct gp_ring_work *work);

@@ -16,6 +16,7 @@ enum {
 };
 
 static _Atomic uint32_t attachment;
+static _Atomic int64_t repeated_id;
 
 /* The latest launches, in order of their numbers. Its pages are touched only once it is used. */
 static struct entry {
@@ -32,6 +33,20 @@ int64_t gp_launch_id(uint32_t correlation, uint64_t node)
     uint64_t place = node ? 1 + ((uint32_t)node + (node >> 32) * 40503) % (NODE_LIMIT - 1) : 0;
     uint64_t attached = attachment % (1U << (NODE_SHIFT - ATTACHMENT_SHIFT));
     return (int64_t)(place << NODE_SHIFT | attached << ATTACHMENT_SHIFT | correlation);
+}
+
+bool gp_launches_check(uint32_t correlation, bool launches)
+{
+    static _Thread_local int64_t latest_id;
+    int64_t id = gp_launch_id(correlation, 0);
+    bool repeats = launches && correlation && id == latest_id;
+    latest_id = correlation ? id : latest_id;
+    if (repeats) {
+        repeated_id = id;
+        GP_NOTICE_ONCE("CUPTI stopped numbering the launches of a thread. Its kernels are timed, "
+                       "but tied to no collective and no range");
+    }
+    return !repeats;
 }
 
 void gp_launches_restart(void)
@@ -86,7 +101,7 @@ static uint64_t search(uint32_t correlation)
 
 void gp_launches_attribute(uint32_t correlation, struct gp_ring_work *work)
 {
-    if (!noted)
+    if (!noted || gp_launch_id(correlation, 0) == repeated_id)
         return;
     pthread_mutex_lock(&lock);
     uint64_t index = search(correlation);

@@ -38,6 +38,13 @@ void gp_memory_take_record(const CUpti_ActivityMemory3 *record, int64_t wanted_u
 
 /* The rest need the lock. */
 
+static void note_now(const struct block *block, int64_t sign)
+{
+    if (gp_tracer_wanted_until() == INT64_MAX)
+        note_change(gp_clock_read(CLOCK_REALTIME), block->device, sign * block->bytes,
+                    GP_MEMORY_DIRECT);
+}
+
 static void create(const cuMemCreate_params *call)
 {
     if (call->prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE)
@@ -48,7 +55,7 @@ static void create(const cuMemCreate_params *call)
         return;
     }
     *block = (struct block){(int64_t)call->size, call->prop->location.id, .holders = 1};
-    note_change(gp_clock_read(CLOCK_REALTIME), block->device, block->bytes, GP_MEMORY_DIRECT);
+    note_now(block, 1);
 }
 
 /* A handle that is not known is another process's, or the host's. */
@@ -57,7 +64,7 @@ static void hold(uint64_t handle, int64_t more)
     struct block *block = gp_lookup_find(&blocks, handle);
     if (!block || (block->holders += more))
         return;
-    note_change(gp_clock_read(CLOCK_REALTIME), block->device, -block->bytes, GP_MEMORY_DIRECT);
+    note_now(block, -1);
     gp_lookup_remove(&blocks, block);
 }
 
