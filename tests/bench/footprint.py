@@ -1,4 +1,4 @@
-"""The memory and processor time that gpuprof takes: at a steady pace, and over a long run."""
+"""The memory, processor time and disk that gpuprof takes, and whether they grow in a long run."""
 
 import time
 
@@ -9,6 +9,7 @@ import timing
 MIB = 2**20
 PACE, PACED = 20_000, 100_000
 BURST = 300_000  # enough to touch every page of the ring, since only then is it resident
+DISK_STEPS = {"gpu-bound": 150, "launch-bound": 600}  # about 15 s of each
 SOAK_KERNELS, SOAK_SAMPLES = 20_000_000, 40
 
 
@@ -44,6 +45,29 @@ def measure_paced(bench, _name, _options):
             "resident_mib": resident,
             "profile": timing.profile_of(gpuprof),
         }
+
+
+def measure_disk(bench, _name, options):
+    """Runs that are never stopped, since a process writes 0.5 kB a second even while it is."""
+    profiles = {}
+    for name, shape in ("gpu-bound", (options.batch, 1024)), ("launch-bound", (1, 128)):
+        with crew.started(bench, f"disk-{name}", ["gpuprof"], ("gpt2",)) as (worker,):
+            worker.send("train", DISK_STEPS[name], *shape)
+            worker.receive(90)
+            worker.ask_to_exit()
+            profiles[name] = timing.profile_of(worker)
+    return profiles
+
+
+def disk_table(result):
+    for name, profile in result.items():
+        yield f"{name}: {profile['kernels']} kernels in {profile['bytes']} bytes"
+
+
+def disk_verdicts(_name, result):
+    for name, profile in result.items():
+        each = profile["bytes"] / profile["kernels"]
+        yield estimate.exact(each, 8), f"{name}: at most 8 bytes a kernel on disk: {each:.2f}"
 
 
 def paced_table(result):

@@ -28,6 +28,7 @@ import timing
 WORKLOADS = dict.fromkeys(timing.WORKLOADS, (timing.measure, timing.table, timing.verdicts)) | {
     "resting": (resting.measure, resting.table, resting.verdicts),
     "paced": (footprint.measure_paced, footprint.paced_table, footprint.paced_verdicts),
+    "disk": (footprint.measure_disk, footprint.disk_table, footprint.disk_verdicts),
     "soak": (footprint.measure_soak, footprint.soak_table, footprint.soak_verdicts),
 }
 FAILURES = RuntimeError, LookupError, ValueError, OSError, psutil.Error, subprocess.TimeoutExpired
@@ -51,7 +52,7 @@ def run(bench, name, options, results):
 def parse_options():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    usual = ["loop", "paced", "gpu-bound", "launch-bound", "resting"]
+    usual = ["loop", "paced", "gpu-bound", "launch-bound", "resting", "disk"]
     add("--workloads", nargs="+", choices=WORKLOADS, default=usual, help="all but the soak")
     add("--tools", nargs="+", choices=crew.TOOLS, default=crew.TOOLS, help="untraced is implied")
     add("--processes", type=int, help="for each tool with a close target; the others get half")
