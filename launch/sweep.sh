@@ -264,7 +264,8 @@ run_once() {
     compose "$point" "$run"
     execute "$log"
     status=$?
-    if ((status && seconds && SECONDS - began >= seconds)); then
+    # These are the statuses of timeout. SECONDS is rounded, so alone it could blame a quick failure.
+    if (((status == 124 || status == 137) && seconds && SECONDS - began >= seconds)); then
         cause="it took more than $seconds s"
     elif ((status)); then
         cause="it ended with status $status"

@@ -68,12 +68,12 @@ def test_runs_that_fail_are_named_and_the_rest_are_reported():
     configs += ["--config=hung", "--env=FIRST=exec sleep 60", "--config=b"]
     configs += ["--config=stepless", f"--env=FIRST=exec {JOB} steps 1 1"]
     done = sweep(
-        "--ranks=2", "--replicates=1", "--timeout=3", *configs, "sh", "-c", script, status=1
+        "--ranks=2", "--replicates=1", "--timeout=5", *configs, "sh", "-c", script, status=1
     )
     assert column("runs") == {"a": 1, "b": 1} and "no data" in done.stderr
     for phrase in (
         "broken-1 failed and is left out: it ended with status 3",
-        "hung-1 failed and is left out: it took more than 3 s",
+        "hung-1 failed and is left out: it took more than 5 s",
         "stepless-1 failed and is left out: no step was recorded",
         "broken has no run left, so the baseline is a",
     ):
