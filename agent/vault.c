@@ -1,6 +1,7 @@
 #include "agent/vault.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 struct deposit {
@@ -35,6 +36,18 @@ static bool put(const struct gp_vault *vault, struct deposit deposit)
     memcpy(CMSG_DATA(&control.header), &deposit.files, sizeof deposit.files);
     struct msghdr message = MESSAGE(deposit, control);
     return sendmsg(vault->ends[0], &message, MSG_NOSIGNAL) > 0;
+}
+
+/* Linux refuses to pass a descriptor once its user has more in queues than the sender's limit on
+ * open files. Tracers and the job pass some too, so all vaults together take only half of that. */
+static bool put_new(const struct gp_vault *vault, struct deposit deposit)
+{
+    struct rlimit files;
+    getrlimit(RLIMIT_NOFILE, &files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_cur / 2, files.rlim_max});
+    bool kept = put(vault, deposit);
+    setrlimit(RLIMIT_NOFILE, &files);
+    return kept;
 }
 
 static deposits take_all(const struct gp_vault *vault)
@@ -75,7 +88,7 @@ struct gp_ledger *gp_vault_deposit(const struct gp_vault *vault, int ring, uint6
     if (file < 0)
         return NULL;
     if (write(file, &first, sizeof first) == sizeof first &&
-        put(vault, (struct deposit){source, {ring, file}}))
+        put_new(vault, (struct deposit){source, {ring, file}}))
         ledger = map_ledger(file);
     close(file);
     return ledger;

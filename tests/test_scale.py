@@ -81,7 +81,9 @@ def test_an_aggregator_with_too_few_descriptors_says_what_to_raise(folder):
 @pytest.mark.alone
 def test_64_real_ranks_arrive_whole_past_a_limit_on_descriptors(folder, monkeypatch):
     monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
-    agent = "prlimit", "--nofile=120", AGENT, "-o", folder
+    # Root is exempt from the limit on descriptors that are being passed.
+    plain = ["setpriv", "--bounding-set=-sys_admin,-sys_resource"] * (os.geteuid() == 0)
+    agent = *plain, "prlimit", "--nofile=120", AGENT, "-o", folder
     run(*MPIRUN, "-np", 64, *agent, TRAIN_CPU, "--steps=4", "--width=32", "--batch=8")
     result = report(folder)
     assert result["complete"] and [row["rank"] for row in result["ranks"]] == list(range(64))
