@@ -52,10 +52,16 @@ void gp_parting_shelter(const struct gp_launcher *launcher, const char *run,
                         const struct gp_child *child)
 {
     int64_t deadline_ns = gp_clock_now() + (child->status == 0 ? SHELTER_NS : FAILED_SHELTER_NS);
-    if (may_lose_aggregator(launcher) && gp_shares_find_hosted(run, launcher) >= 0)
-        while (gp_folder_is_live(run) && gp_clock_now() < deadline_ns)
-            if (is_told_to_end(child, SHELTER_TICK_MS))
-                deadline_ns = GP_MIN(deadline_ns, gp_clock_now() + FAILED_SHELTER_NS);
+    if (!may_lose_aggregator(launcher) || gp_shares_find_hosted(run, launcher) < 0)
+        return;
+    while (gp_folder_is_live(run) && gp_clock_now() < deadline_ns)
+        if (is_told_to_end(child, SHELTER_TICK_MS))
+            deadline_ns = GP_MIN(deadline_ns, gp_clock_now() + FAILED_SHELTER_NS);
+    /* It takes its contact away first, and its lobby last. */
+    deadline_ns = GP_MIN(deadline_ns, gp_clock_now() + FAILED_SHELTER_NS);
+    while (!gp_folder_has(run, GP_FOLDER_CONTACT) && gp_lobby_has(run, "") &&
+           gp_clock_now() < deadline_ns)
+        gp_clock_sleep(GP_MS);
 }
 
 bool gp_parting_run_gpuprof(char **argv, bool quietly, int64_t limit_ns)
