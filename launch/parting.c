@@ -59,7 +59,7 @@ void gp_parting_shelter(const struct gp_launcher *launcher, const char *run,
             deadline_ns = GP_MIN(deadline_ns, gp_clock_now() + FAILED_SHELTER_NS);
     /* It takes its contact away first, and its lobby last. */
     deadline_ns = GP_MIN(deadline_ns, gp_clock_now() + FAILED_SHELTER_NS);
-    while (!gp_folder_has(run, GP_FOLDER_CONTACT) && gp_lobby_has(run, "") &&
+    while (!gp_folder_has(run, GP_FOLDER_CONTACT) && gp_folder_has(run, GP_LOBBY) &&
            gp_clock_now() < deadline_ns)
         gp_clock_sleep(GP_MS);
 }
