@@ -69,6 +69,7 @@ def test_generated_load_arrives_whole(folder, count):
     load.assert_answers(steady(folder), answers, straggler=21)
 
 
+@pytest.mark.alone
 def test_an_aggregator_with_too_few_descriptors_says_what_to_raise(folder):
     limited = ["prlimit", "--nofile=100"], "127.0.0.1"
     with (
