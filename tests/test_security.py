@@ -168,8 +168,8 @@ def test_nothing_that_a_peer_sends_becomes_a_path(aggregator, folder, tmp_path, 
     source = int.from_bytes(b"../../..", "big")
     with aggregator.peer() as peer:
         assert peer.ask(request(source, b"".join(rank.frames(True, False, 10))))[2] == [5]
-        peer.send(encode({1: Fixed(source), 5: True}))  # it leaves
-        assert aggregator.process.wait(60) == 0
+        assert peer.ask({1: Fixed(source), 5: True})[4] == [1]
+    assert aggregator.process.wait(60) == 0
     assert report(folder)["ranks"][0]["host"] == rank.host
     for name in "trace.pftrace", "trace.json", "trace.sqlite":
         run(GPUPROF, "export", folder, "-o", name)

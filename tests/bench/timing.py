@@ -177,7 +177,8 @@ def verdicts(name, result):
         yield estimate.exact(dropped, 0), f"no record dropped: {dropped}"
     if profiles and name != "loop":
         each = median(one["bytes"] / max(one["kernels"], 1) for one in profiles)
-        yield "note", f"{each:.2f} bytes a kernel on disk, with the pauses between turns"
+        text = f"{each:.2f}, over {profiles[0]['kernels']} kernels"
+        yield estimate.exact(each, 8), f"at most 8 bytes a kernel on disk: {text}"
     early = [one["profile"]["kernels"] for one in profiled(processes, "between")]
     if early:
         yield "note", f"kernels in the early windows: {early}"

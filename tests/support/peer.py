@@ -44,7 +44,8 @@ class Peer:
 
     def open(self, kind):
         socket = c_void_p(zmq.zmq_socket(self.context, kind))
-        options = {LINGER: 0, RECONNECT_MS: -1, RECEIVE_MS: 30_000, SEND_MS: 0}
+        # An hour, since with no reconnecting a closed connection seems to lose its last reply.
+        options = {LINGER: 0, RECONNECT_MS: 3_600_000, RECEIVE_MS: 30_000, SEND_MS: 0}
         for option, value in options.items():
             zmq.zmq_setsockopt(socket, option, byref(c_int(value)), c_size_t(4))
         return socket
