@@ -284,7 +284,7 @@ bool gp_callbacks_subscribe(void)
  * crashes, even the one that replaces them. So the callbacks are first turned off, and awaited.
  * Those that tell of an obstacle stay to the last, since any thread in one ends the attempt.
  *
- * A thread that was allocating as its callback was turned off has been seen to keep that call's
+ * A thread that was allocating as its callback was turned off seems to have kept that call's
  * number for all later ones (CUPTI 13.0). So this is the only place that turns those off. */
 bool gp_callbacks_resubscribe(void)
 {
