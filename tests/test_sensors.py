@@ -87,6 +87,7 @@ def test_a_slow_gpu_gets_its_reason(folder, own, others, reason, phrase):
     [
         ({"cgroup": 0.3, "run_delay": 0.3}, {}, "cgroup_throttled"),
         ({"run_delay": 0.3, "cpu": 0.7}, {"run_delay": 0.01}, "cpu_contention"),
+        ({"run_delay": 0.83, "cpu": 0.17}, {"run_delay": 0.8, "cpu": 0.2}, "cpu_contention"),
         ({"all_run_delay": 2}, {"all_run_delay": 0.1}, "cpu_contention"),
         ({"blocked": 1, "cpu": 0.7}, {}, "io"),
         ({"helper_cpu": 3.5}, {"helper_cpu": 1}, "busy_helpers"),

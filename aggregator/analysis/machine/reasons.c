@@ -97,7 +97,8 @@ static struct gp_reason find_in_scheduling(const struct inquiry *q)
                       "processors.",
                       limited.own),
             "Raise the container's or the job's CPU limit, or run fewer threads and workers."};
-    bool first = delay.own - delay.others > q->enough_pct;
+    /* On a crowded host all ranks wait, and what counts is the share of the rest that it lost. */
+    bool first = delay.own - delay.others > q->enough_pct * fmax(1 - delay.others / 100, 0.1);
     if (!first && !(all.own - all.others > 2 * q->enough_pct && all.own > 2 * all.others))
         return (struct gp_reason){0};
     return (struct gp_reason){
