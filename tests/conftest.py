@@ -1,4 +1,3 @@
-import fcntl
 import os
 import shutil
 import tempfile
@@ -25,19 +24,6 @@ def scratch(tmp_path, monkeypatch):
         monkeypatch.setenv(name, value)
     yield temporary
     shutil.rmtree(temporary, ignore_errors=True)
-
-
-@pytest.fixture(autouse=True)
-def turn(request, tmp_path_factory):
-    """A test marked `alone` has the processors to itself. While it waits, no other begins."""
-    own = tmp_path_factory.getbasetemp()
-    common = own.parent if hasattr(request.config, "workerinput") else own
-    alone = request.node.get_closest_marker("alone")
-    with (common / "room").open("w") as room:
-        with (common / "door").open("w") as door:
-            fcntl.flock(door, fcntl.LOCK_EX)
-            fcntl.flock(room, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
-        yield
 
 
 @pytest.fixture
