@@ -175,7 +175,8 @@ struct reader {
 };
 
 enum {
-    MAX_FIELDS = GP_COUNT(call_columns)
+    MAX_FIELDS = GP_COUNT(call_columns),
+    BLOCK_RECORDS = 128, /* stay in the cache while each of their columns is read */
 };
 
 static inline bool take_varint(struct reader *in, uint64_t *value)
@@ -241,44 +242,69 @@ static bool find_columns(const gp_bytes *packed, size_t fields, struct reader *c
     return true;
 }
 
-/* It may read past the column's end, which the caller finds out. The message's zero stops it. */
-static inline uint64_t take_value(const uint8_t **next)
+/* A value ends with its only byte that lacks the high bit. */
+static bool holds(struct reader column, size_t count)
 {
-    const uint8_t *at = *next;
-    uint64_t zigzag = *at++;
-    if (zigzag >= 0x80) {
-        zigzag += ((uint64_t)*at - 1) << 7;
-        for (int shift = 14; *at++ >= 0x80 && shift < 64; shift += 7)
-            zigzag += ((uint64_t)*at - 1) << shift;
+    const uint64_t ones = UINT64_MAX / 0xff;
+    for (uint64_t word; column.end - column.next > 8; column.next += 8) {
+        memcpy(&word, column.next, 8);
+        count -= (~word >> 7 & ones) * ones >> 56;
     }
-    *next = at;
-    return zigzag >> 1 ^ -(zigzag & 1);
+    while (column.next < column.end)
+        count -= *column.next++ < 0x80;
+    return !count && column.end[-1] < 0x80;
 }
 
-/* Inlined for a known layout, its inner loop unrolls into one for just those columns. */
-static inline __attribute__((always_inline)) bool take_records(const struct layout *layout,
-                                                               const struct reader *columns,
-                                                               uint64_t *record, size_t count)
+static inline uint64_t take_zigzag(const uint8_t **next)
 {
-    const uint8_t *next[MAX_FIELDS];
-    uint64_t latest[MAX_FIELDS] = {0};
-    bool whole = true;
-    for (size_t c = 0; c < layout->fields; c++)
-        next[c] = columns[c].next;
-    for (; count; count--, record += layout->fields) {
-#pragma GCC unroll 7
-        for (size_t c = 0; c < layout->fields; c++) {
-            uint64_t value = base_of(&layout->columns[c], latest, latest);
-            if (next[c] < columns[c].end)
-                value += take_value(&next[c]);
-            else if (next[c])
-                return false;
-            record[c] = latest[c] = value;
+    const uint8_t *at = *next;
+    uint64_t value = *at++;
+    if (value >= 0x80) {
+        value += ((uint64_t)*at - 1) << 7;
+        if (*at++ >= 0x80) {
+            value += ((uint64_t)*at - 1) << 14;
+            for (int shift = 21; *at++ >= 0x80 && shift < 64; shift += 7)
+                value += ((uint64_t)*at - 1) << shift;
         }
     }
-    for (size_t c = 0; c < layout->fields; c++)
-        whole &= next[c] == columns[c].end;
-    return whole;
+    *next = at;
+    return value;
+}
+
+/* Fills one field of so many records, from a column that holds enough values. Each is
+ * added to *sum, if that is given. */
+static inline __attribute__((always_inline)) void
+take_values(struct reader *column, uint64_t *field, size_t fields, size_t count, uint64_t *sum)
+{
+    const uint8_t *next = column->next;
+    uint64_t value = sum ? *sum : 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; i++) {
+        uint64_t zigzag = take_zigzag(&next);
+        field[i * fields] = value = (sum ? value : 0) + (zigzag >> 1 ^ -(zigzag & 1));
+    }
+    column->next = next;
+    if (sum)
+        *sum = value;
+}
+
+/* `latest` is the record before, of which it keeps what the next block needs. */
+static void take_block(const struct layout *layout, struct reader *columns, uint64_t *records,
+                       size_t count, uint64_t *latest)
+{
+    const size_t fields = layout->fields;
+    memset(records, 0, count * fields * sizeof *records);
+    for (size_t c = 0; c < fields; c++)
+        if (columns[c].next && layout->columns[c].base == PREVIOUS)
+            take_values(&columns[c], records + c, fields, count, &latest[c]);
+        else if (columns[c].next)
+            take_values(&columns[c], records + c, fields, count, NULL);
+    uint64_t at_ns = latest[END];
+    for (uint64_t *record = records; record < records + count * fields; record += fields) {
+        record[START] = at_ns += record[START];
+        record[END] = at_ns += record[END];
+    }
+    latest[END] = at_ns;
 }
 
 /* Protobuf also lets a column come in parts, or value by value. Packing it again joins those. */
@@ -289,21 +315,27 @@ static bool repack(const struct layout *layout, const gp_bytes *packed, gp_bytes
         return false;
     gp_message_append(out, message);
     gp_message_free(message);
-    GP_PUSH(*out) = 0;
-    out->count--;
     return true;
 }
 
-static void *read_columns(const struct gp_frame *frame, const struct reader *columns)
+static void *read_columns(const struct gp_frame *frame, struct reader *columns)
 {
+    const struct layout *layout = &layouts[frame->kind];
+    for (size_t c = 0; c < layout->fields; c++)
+        if (columns[c].next && !holds(columns[c], frame->records))
+            return NULL;
     uint64_t *records =
         gp_grow(NULL, &(size_t){0}, frame->records, gp_batch_record_bytes(frame->kind));
-    if (frame->kind == GP_FRAME_WORK
-            ? take_records(&layouts[GP_FRAME_WORK], columns, records, frame->records)
-            : take_records(&layouts[frame->kind], columns, records, frame->records))
-        return records;
-    free(records);
-    return NULL;
+    uint64_t latest[MAX_FIELDS] = {0};
+    for (size_t done = 0; done < frame->records; done += BLOCK_RECORDS)
+        take_block(layout, columns, records + done * layout->fields,
+                   GP_MIN(frame->records - done, BLOCK_RECORDS), latest);
+    for (size_t c = 0; c < layout->fields; c++)
+        if (columns[c].next != columns[c].end) { /* a value was longer than any can be */
+            free(records);
+            return NULL;
+        }
+    return records;
 }
 
 void *gp_batch_read(const struct gp_frame *frame)

@@ -142,8 +142,7 @@ const gp_bytes *gp_frame_decompress(const struct gp_frame *frame)
         exit(1);
     }
     packed.count = gp_frame_unpacked_bytes(frame); /* if 0, only an empty payload decompresses */
-    GP_RESERVE(packed, packed.count + 1);
-    packed.items[packed.count] = 0;
+    GP_RESERVE(packed, packed.count);
     size_t size = ZSTD_decompressDCtx(context, packed.items, packed.count,
                                       frame->data + GP_FRAME_HEADER_BYTES,
                                       frame->size - GP_FRAME_HEADER_BYTES);

@@ -47,8 +47,8 @@ bool gp_frame_read(const uint8_t *data, size_t size, struct gp_frame *frame);
 /* What its payload says that it decompresses to; 0 if that is unreadable or past the limit. */
 size_t gp_frame_unpacked_bytes(const struct gp_frame *frame);
 
-/* The packed message, which lasts until this thread's next call and has a zero after it. NULL if it
- * is malformed or past the limit. */
+/* The packed message, which lasts until this thread's next call. NULL if it is malformed or past
+ * the limit. */
 const gp_bytes *gp_frame_decompress(const struct gp_frame *frame);
 
 /* A message, or NULL if it is malformed or past a limit. Release it with gp_message_free(). */

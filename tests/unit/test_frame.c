@@ -84,7 +84,7 @@ TEST(any_records_survive_the_codec_and_its_model)
 {
     for (size_t round = 0; round < 600; round++) {
         const struct model *model = &models[round % GP_COUNT(models)];
-        size_t count = round < GP_COUNT(models) ? GP_FRAME_MAX_RECORDS : (size_t)draw(50);
+        size_t count = round < GP_COUNT(models) ? GP_FRAME_MAX_RECORDS : (size_t)draw(300);
         size_t fields = strlen(model->bases);
         uint64_t *records = draw_records(fields, count);
         struct gp_frame frame = {.kind = model->kind, .records = (uint32_t)count};
@@ -99,6 +99,34 @@ TEST(any_records_survive_the_codec_and_its_model)
         free(packed.items);
         free(bytes.items);
     }
+}
+
+/* A batch of two records, with one column. */
+static bool decodes(const char *column)
+{
+    struct gp_frame frame = {.kind = GP_FRAME_WORK, .records = 2};
+    gp_bytes packed = {0}, bytes = {0};
+    put_varint(&packed, 3 << 3 | PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED);
+    put_varint(&packed, strlen(column));
+    gp_bytes_append(&packed, column, strlen(column));
+    gp_frame_write(&bytes, &frame, &packed);
+    assert_true(gp_frame_read(bytes.items, bytes.count, &frame));
+    void *records = gp_batch_read(&frame);
+    bool decoded = records;
+    free(records);
+    free(packed.items);
+    free(bytes.items);
+    return decoded;
+}
+
+TEST(a_column_must_have_one_whole_value_for_each_record)
+{
+    assert_true(decodes("\x02\x04"));
+    assert_true(decodes("\x02\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01"));
+    assert_false(decodes("\x82\x04"));
+    assert_false(decodes("\x02\x04\x06"));
+    assert_false(decodes("\x02\x04\x86"));
+    assert_false(decodes("\xff\xff\xff\xff\xff\xff\xff\xff\xff\xff\x01\x02"));
 }
 
 /* Each is an empty shape: 2 bytes, which decode to about 100. */
@@ -162,6 +190,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_records_survive_the_codec_and_its_model),
+        cmocka_unit_test(a_column_must_have_one_whole_value_for_each_record),
         cmocka_unit_test(a_message_that_would_swell_is_refused),
         cmocka_unit_test(damage_stays_in_one_frame),
         cmocka_unit_test(a_cut_keeps_every_whole_frame)};
