@@ -285,13 +285,19 @@ struct gp_period gp_period_of_pattern(struct gp_beat_span span)
     return period.basis ? period : find_period(span, GP_BEAT_UNSIZED);
 }
 
+static size_t seek(struct gp_beat_span span, size_t at, uint32_t kind, enum gp_beat_sense sense)
+{
+    while (at < span.count && span.items[at].kinds[sense] != kind)
+        at++;
+    return at;
+}
+
 gp_numbers gp_period_cut(const struct gp_period *period, struct gp_beat_span span)
 {
     gp_numbers ends = {0};
-    for (size_t at = 0; period->basis && at < span.count; at++) {
-        const struct gp_beat *beat = &span.items[at];
-        if (beat->kinds[period->sense] != period->kind ||
-            (period->at_run_end && !beat->ends_run[period->sense]))
+    for (size_t at = 0;
+         period->basis && (at = seek(span, at, period->kind, period->sense)) < span.count; at++) {
+        if (period->at_run_end && !span.items[at].ends_run[period->sense])
             continue;
         if (ends.count && (int64_t)at - ends.items[ends.count - 1] < period->least_gap)
             ends.count--;

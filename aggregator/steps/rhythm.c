@@ -138,27 +138,18 @@ static int64_t count_passes(const struct gp_period *period, struct gp_beat_span 
     return 4 * unlike > ends->count ? 0 : passes;
 }
 
-static void adopt(struct finder *finder, struct gp_period period, struct gp_beat_span span)
+static void adopt(struct finder *finder, struct gp_period period, struct gp_beat_span span,
+                  const gp_numbers *ends)
 {
-    gp_numbers ends = gp_period_cut(&period, span);
     bool updates = period.basis == GP_STEPS_OPTIMIZER;
     if (updates && finder->basis != GP_STEPS_OPTIMIZER) { /* what came before was the prologue */
         finder->ends_ns.count = 0;
         finder->first_end_ns = INT64_MAX;
     }
     if (updates && !finder->passes)
-        finder->passes = count_passes(&period, span, &ends);
+        finder->passes = count_passes(&period, span, ends);
     finder->period = period;
     finder->basis = GP_MAX(finder->basis, period.basis);
-    free(ends.items);
-}
-
-static bool is_slow_enough(const struct gp_period *period, struct gp_beat_span span)
-{
-    gp_numbers ends = gp_period_cut(period, span);
-    double step_ns = median_time(span, &ends);
-    free(ends.items);
-    return step_ns >= SHORTEST_STEP_NS;
 }
 
 /* Finds the steps that end in the first `limit` beats. */
@@ -166,17 +157,19 @@ static void take_chunk(struct finder *finder, size_t limit)
 {
     struct gp_beat_span span = {finder->beats.all.items, finder->beats.all.count,
                                 lacks_start(&finder->beats) || lacks_end(&finder->beats)};
-    gp_numbers ends = gp_period_cut(&finder->period, span);
+    gp_numbers ends = gp_period_cut(&finder->period, span), fresh = {0}, *chosen = &ends;
     if (!finder->period.basis || 2 * ends.count * (size_t)finder->period.beats < span.count) {
         struct gp_period period = gp_period_of_updates(span);
         if (!period.basis && finder->basis != GP_STEPS_OPTIMIZER)
             period = gp_period_of_pattern(span);
-        if (is_slow_enough(&period, span))
-            adopt(finder, period, span);
-        free(ends.items);
-        ends = gp_period_cut(&finder->period, span);
+        fresh = gp_period_cut(&period, span);
+        if (median_time(span, &fresh) >= SHORTEST_STEP_NS) {
+            adopt(finder, period, span, &fresh);
+            chosen = &fresh;
+        }
     }
-    cut(finder, &finder->period, span, &ends, limit, 0);
+    cut(finder, &finder->period, span, chosen, limit, 0);
+    free(fresh.items);
     free(ends.items);
     finder->all_beats += (int64_t)limit;
 }
