@@ -90,6 +90,11 @@ static bool succeeded(const CUpti_CallbackData *call)
     return *(const CUresult *)call->functionReturnValue == CUDA_SUCCESS;
 }
 
+static bool is_launch(enum role role)
+{
+    return role <= KERNEL || role == GRAPH_LAUNCH;
+}
+
 static const void *address_of_size(const cuLaunchKernelEx_params *launch)
 {
     for (void **pair = launch->extra; pair && (uintptr_t)*pair != CU_LAUNCH_PARAM_END_AS_INT;
@@ -156,7 +161,7 @@ static void set_allocating(bool now)
 
 static void on_entry(const CUpti_CallbackData *call, enum role role)
 {
-    numbered = gp_launches_check(call->correlationId, role <= KERNEL || role == GRAPH_LAUNCH);
+    numbered = gp_launches_check(call->correlationId, is_launch(role));
     set_allocating(role >= VIRTUAL_MEMORY);
     if (role <= GRAPH_LAUNCH)
         on_launching(call, role);
@@ -185,7 +190,7 @@ static void on_built(const CUpti_CallbackData *call, enum role role)
 static void on_exit_of(const CUpti_CallbackData *call, enum role role)
 {
     set_allocating(false);
-    if ((role <= KERNEL || role == GRAPH_LAUNCH) && succeeded(call))
+    if (is_launch(role) && succeeded(call))
         on_launched(call, role);
     else if (role == END_CAPTURE || (role == BEGIN_CAPTURE && !succeeded(call)))
         captures--;

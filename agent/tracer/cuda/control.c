@@ -7,14 +7,12 @@
 #include <signal.h>
 
 #include "agent/tracer/cuda/cuda_tracer.h"
+#include "agent/tracer/cuda/pace.h"
 #include "agent/tracer/gpu.h"
 #include "agent/tracer/setup.h"
 #include "proto/clock.h"
 
 #define TICK_NS (50 * GP_MS)
-
-/* Left alone, CUPTI delivers only full buffers, which a slow job takes minutes to fill. */
-#define FLUSH_PERIOD_NS (250 * GP_MS)
 
 /* Each try at detaching waits twice as long as the one before, and is followed by a longer rest. */
 #define FIRST_PATIENCE_NS (400 * GP_MS)
@@ -131,7 +129,7 @@ static void *tend(void *unused)
         gp_clock_sleep(TICK_NS);
         pthread_mutex_lock(&lock);
         if (state != OVER)
-            tick(ticks % (FLUSH_PERIOD_NS / TICK_NS) == 0);
+            tick(ticks % (GP_FLUSH_PERIOD_NS / TICK_NS) == 0);
         pthread_mutex_unlock(&lock);
     }
     return unused;

@@ -1,10 +1,8 @@
 #include "agent/tracer/cuda/pace.h"
 
-#include "proto/clock.h"
-
 #define FILL_NS (100 * GP_MS)
 #define SURVEY_NS GP_SECOND
-#define PAUSE_NS (250 * GP_MS)      /* in which a flush delivers even a buffer that is not full */
+#define PAUSE_NS GP_FLUSH_PERIOD_NS /* in which a flush delivers even a buffer that is not full */
 #define LEAST_BUSY_NS (400 * GP_MS) /* a short burst says little of what follows it */
 
 enum {

@@ -9,6 +9,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "proto/clock.h"
+
+/* Left alone, CUPTI delivers only full buffers, which a slow job takes minutes to fill. */
+#define GP_FLUSH_PERIOD_NS (250 * GP_MS)
+
 enum {
     GP_PACE_LEAST_BYTES = 2 << 10,
     GP_PACE_MOST_BYTES = 1 << 20,
