@@ -63,6 +63,15 @@ def test_a_cupti_that_could_hang_when_stopped_runs_on_and_only_windows_are_kept(
 
 
 @needs_seam
+def test_an_allocation_is_watched_to_its_end_though_its_window_closes(folder):
+    (tape,) = tapes = job(1)
+    train(tape, range(3))
+    tape.add(virtual="cuMemRelease", arguments=[1], lasts=1.7)
+    train(tape, range(45, 95))
+    assert detachments(play(folder, tapes, agent=["--duration=1"])) == [1]
+
+
+@needs_seam
 def test_launches_that_cupti_no_longer_numbers_are_tied_to_nothing(folder):
     tapes = job(2)
     for rank, tape in enumerate(tapes):

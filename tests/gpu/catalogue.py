@@ -117,6 +117,7 @@ def nccl_jobs(program, plugin):
     stress = windowed("stress", expect.detached)
     yield stress
     yield replace(stress, name="nccl-delay", agent_flags=["--delay=2", *stress.agent_flags])
+    yield windowed("allocating")
     yield windowed("churn", expect.warning("uses CUDA graphs"))
     yield job("graph", allreduces({65: 1, 64: 100}))
     yield job("split", {("allreduce", 4, 64 * KIB): 5} | allreduces({32: 10}), ranks=4)

@@ -177,6 +177,8 @@ def windows(least):
     def expectation(outcome):
         count = len(outcome.whole["windows"])
         yield count >= least, f"{count} windows"
+        lapses = [one for one in outcome.whole["warnings"] if "stopped numbering" in one]
+        yield equal("lapses of CUPTI", lapses, [])
 
     return expectation
 

@@ -171,8 +171,9 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag)
     return CUPTI_SUCCESS;
 }
 
-void seam_call(const char *name, int site, uint32_t correlation, const char *kernel,
-               const void *parameters)
+/* Whether the client heard of it. */
+int seam_call(const char *name, int site, uint32_t correlation, const char *kernel,
+              const void *parameters)
 {
     CUpti_CallbackData data = {
         .callbackSite = (CUpti_ApiCallbackSite)site,
@@ -182,8 +183,11 @@ void seam_call(const char *name, int site, uint32_t correlation, const char *ker
         .correlationId = correlation,
     };
     for (uint32_t id = 1; id < CALLS; id++)
-        if (calls_wanted[id] && strcmp(names[id], name) == 0)
+        if (calls_wanted[id] && strcmp(names[id], name) == 0) {
             on_call(NULL, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+            return true;
+        }
+    return false;
 }
 
 /* A graph's node is made, or cloned from an original. */

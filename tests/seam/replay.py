@@ -156,10 +156,11 @@ class Player:
         getattr(self, kind)(line)
 
     def call(self, name, *arguments, inside=lambda: None, correlation=0, kernel=None):
-        for site in ENTER, EXIT:
-            self.cupti.seam_call(name.encode(), site, correlation, kernel, words(*arguments))
-            if site == ENTER:
-                inside()
+        """Whether its entry was heard, and whether its exit was."""
+        rest = correlation, kernel, words(*arguments)
+        entered = self.cupti.seam_call(name.encode(), ENTER, *rest)
+        inside()
+        return entered, self.cupti.seam_call(name.encode(), EXIT, *rest)
 
     def launch(self, line):
         def capture():
@@ -220,7 +221,13 @@ class Player:
     def virtual(self, line):
         """An argument that is a list is given by its address."""
         held = [words(*one) if isinstance(one, list) else one for one in line["arguments"]]
-        self.call(line["virtual"], *(a if isinstance(a, int) else c.addressof(a) for a in held))
+        arguments = (one if isinstance(one, int) else c.addressof(one) for one in held)
+        detachments = self.cupti.seam_count_detachments()
+        entered, left = self.call(
+            line["virtual"], *arguments, inside=lambda: time.sleep(line.get("lasts", 0))
+        )
+        assert left or not entered, "its callback was turned off in mid-call"
+        assert self.cupti.seam_count_detachments() == detachments, "it was detached in mid-call"
 
     def record(self, line):
         self.records.append(rebuild(line, "record"))

@@ -10,7 +10,7 @@
     {"rival": "asks" or "takes"}                                     another profiler started
     {"record": HEX, "texts": {OFFSET: TEXT}}                         a CUPTI activity record
     {"memory": BYTES, "kind": KIND, "pool": POOL}                    CUPTI saw an allocation or free
-    {"virtual": CALL, "arguments": [...]}                            cuMemCreate and its kin
+    {"virtual": CALL, "arguments": [...], "lasts": SECONDS}          cuMemCreate and its kin
     {"dropped": N}                                                   CUPTI lost so many
     {"busy": true}                                                   queued work does not end
     {"cupti_version": N}                                             CUPTI is of another release

@@ -319,6 +319,23 @@ static void churn(const lane &l)
         printf("allreduces %d\n", allreduces);
 }
 
+/* The launching thread is mostly in cuMemCreate() and its kin, so that windows close upon those. */
+static void allocating(const lane &l)
+{
+    int allreduces = 0;
+    for (double began = MPI_Wtime(); all_go_on(began); allreduces++) {
+        for (double since = MPI_Wtime(); MPI_Wtime() - since < 0.02;) {
+            void *memory;
+            CHECK(ncclMemAlloc(&memory, 1 << 28));
+            CHECK(ncclMemFree(memory));
+        }
+        allreduce(l, 64 * KIB);
+        CHECK(cudaStreamSynchronize(l.stream));
+    }
+    if (rank == 0)
+        printf("allreduces %d\n", allreduces);
+}
+
 /* The modes from here on are faults.py's. In these, rank 2 goes wrong at allreduce 57. */
 static void lead_up(const lane &l)
 {
@@ -402,6 +419,7 @@ static const struct mode {
     {"self-graph", self_graph},
     {"stress", stress},
     {"churn", churn},
+    {"allocating", allocating},
     {"absent", absent},
     {"mismatch", mismatch},
     {"unsent", unsent},
