@@ -1,6 +1,6 @@
 add_executable(gpuprof-agent
-    child.c claim.c detach.c environment.c launcher.c main.c parting.c process.c program.c
-    rendezvous.c shares.c torchrun.c wrapper.c
+    child.c claim.c detach.c environment.c launcher.c main.c options.c parting.c process.c
+    program.c rendezvous.c shares.c torchrun.c wrapper.c
     doctor/doctor.c doctor/findings.c doctor/libraries.c doctor/machine.c doctor/network.c
     doctor/trial.c)
 target_compile_definitions(gpuprof-agent PRIVATE GP_PRIVATE_DIR="${GP_PRIVATE_DIR}")

@@ -76,6 +76,28 @@ def test_a_simulated_driver(monkeypatch, tmp_path, fault, lines):
     assert all(has(said, line) for line in lines), said
 
 
+@needs_seam
+@pytest.mark.parametrize(
+    ("mode", "start", "phrase"),
+    [
+        ("sound", "ok sensors", "NVML starts"),
+        ("refusing", "warning sensors", "version mismatch"),
+        ("crashing", "warning sensors", "NVML crashed"),
+    ],
+)
+def test_a_simulated_nvml(monkeypatch, tmp_path, mode, start, phrase):
+    run("cc", "-shared", "-fPIC", ROOT / "tests/programs/injecting_driver.c", "-o", "libcuda.so.1")
+    monkeypatch.setenv("LD_LIBRARY_PATH", f"{tmp_path}:{BUILD}/tests:{BUILD}/tests/nvml")
+    monkeypatch.setenv("SEAM_NVML", mode)
+    assert has(run(*DOCTOR).stdout, start, phrase)
+
+
+def test_options_and_variables_are_held_to_the_agents_rules(monkeypatch):
+    monkeypatch.setenv("GPUPROF_EVERY", "10m")
+    assert "--every needs --duration" in run(*DOCTOR, status=2).stderr
+    assert has(run(*DOCTOR, "--duration=10", "--label=x").stdout, "ok tracer")
+
+
 @pytest.mark.parametrize(
     ("code", "line"), [(22105, "warning NCCL 2.21.5"), (22602, "ok NCCL 2.26.2")]
 )

@@ -98,8 +98,7 @@ struct gp_nvml_gpu {
     bool has_sample;         /* in gpm->before */
 };
 
-/* Why it cannot be used, or NULL. */
-static const char *load(void)
+const char *gp_nvml_load(void)
 {
     static char *failure;
     static bool tried;
@@ -142,7 +141,7 @@ static struct gpm_request *make_gpm(void *handle)
 struct gp_nvml_gpu *gp_nvml_open(const char *uuid, char **status)
 {
     void *handle = NULL;
-    const char *failure = load();
+    const char *failure = gp_nvml_load();
     int result = failure ? SUCCESS : nvml.find(uuid, &handle);
     if (failure || result != SUCCESS) {
         *status =

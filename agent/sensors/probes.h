@@ -35,6 +35,9 @@ static inline int64_t gp_sysfs_add(int64_t a, int64_t b)
 
 struct gp_nvml_gpu;
 
+/* Why it cannot be used, or NULL. The doctor asks too. */
+const char *gp_nvml_load(void);
+
 /* NULL if NVML cannot give this GPU. Either way the caller frees *status: NVML's version, or why
  * there is none. */
 struct gp_nvml_gpu *gp_nvml_open(const char *uuid, char **status);

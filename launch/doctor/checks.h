@@ -20,6 +20,7 @@ void gp_check_tracer(gp_bytes *findings, int64_t ring_bytes);
  * start the tracer, and says whether there is a GPU. */
 bool gp_check_driver(gp_bytes *findings);
 void gp_check_cupti(gp_bytes *findings);
+void gp_check_sensors(gp_bytes *findings);
 void gp_check_nccl(gp_bytes *findings);
 void gp_check_mpi(gp_bytes *findings);
 

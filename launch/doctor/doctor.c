@@ -8,13 +8,11 @@
 #include <unistd.h>
 
 #include "launch/doctor/checks.h"
-#include "launch/environment.h"
+#include "launch/options.h"
 #include "launch/parting.h"
-#include "launch/rendezvous.h"
 #include "proto/file.h"
 #include "proto/folder.h"
 #include "proto/lobby.h"
-#include "proto/options.h"
 
 #define TICK_NS (10 * GP_MS)
 #define MEETING_NS (20 * GP_SECOND) /* for the aggregator to show in a shared folder */
@@ -25,44 +23,20 @@
 #define FOUND "found-"
 
 struct doctor {
-    struct gp_rendezvous rendezvous;
-    const char *spool_dir;
-    int64_t ring_mib;
-    char **program;
-
+    struct gp_agent_options options;
     char *parent; /* the folder in which the job's run would be made */
     char *run;    /* the trial run, if the tasks meet in one */
     gp_bytes findings;
 };
 
-static bool parse(int argc, char **argv, struct doctor *d, struct gp_error *err)
-{
-    struct gp_rendezvous *r = &d->rendezvous;
-    const struct gp_option table[] = {
-        {"output", 'o', "RUN", "the run folder that the job will have", .text = &r->output},
-        {"aggregator", 0, "HOST:PORT", "the `gpuprof collect` that it will use",
-         .text = &r->aggregator},
-        {"key", 0, "FILE", "that aggregator's key", .text = &r->key},
-        {"ring-mib", 0, "N", "as for gpuprof-agent", .number = &d->ring_mib, .least = 1,
-         .most = 2048},
-        {"spool-dir", 0, "DIR", "as for gpuprof-agent", .text = &d->spool_dir},
-        {0},
-    };
-    const struct gp_command_line line = {
-        .name = "gpuprof doctor",
-        .usage = "[OPTION...] [[--] PROGRAM]",
-        .about = "Says what can be traced here, and how to mend the rest. Exits 1 if tracing would "
-                 "fail.\nUnder the job's launcher it checks every node:\n\n"
-                 "  mpirun -np 8 gpuprof doctor",
-        .options = table,
-        .wraps_program = true,
-    };
-    int first;
-    if (!gp_options_parse(&line, argc, argv, &first, err))
-        return false;
-    d->program = first < argc ? argv + first : NULL;
-    return gp_rendezvous_check(r, err);
-}
+static const struct gp_command_line command_line = {
+    .name = "gpuprof doctor",
+    .usage = "[OPTION...] [[--] PROGRAM]",
+    .about =
+        "Says what can be traced here, and how to mend the rest. Exits 1 if tracing would "
+        "fail.\nGive it the agent's options. Under the job's launcher it checks every node:\n\n"
+        "  mpirun -np 8 gpuprof doctor",
+};
 
 /* A trial run of its own, where the job's would be made. A run that is being collected is used. */
 static char *choose_trial_run(const struct gp_rendezvous *rendezvous, char **parent)
@@ -76,14 +50,14 @@ static char *choose_trial_run(const struct gp_rendezvous *rendezvous, char **par
 
 static void note(const struct doctor *d, const char *kind, const char *text)
 {
-    char *name = gp_format("%s%s", kind, d->rendezvous.launcher.agent);
+    char *name = gp_format("%s%s", kind, d->options.rendezvous.launcher.agent);
     gp_lobby_write(d->run, name, text);
     free(name);
 }
 
 static void explain_search(struct doctor *d, bool over)
 {
-    const struct gp_rendezvous *rendezvous = &d->rendezvous;
+    const struct gp_rendezvous *rendezvous = &d->options.rendezvous;
     const char *why = over ? rendezvous->failure.text : "no aggregator has started in time";
     if (rendezvous->aggregator || *rendezvous->claimed)
         gp_find(&d->findings, GP_TOPIC_AGGREGATOR, GP_BROKEN, "%s", why);
@@ -97,7 +71,7 @@ static void meet(struct doctor *d)
     struct gp_search search = {0};
     int64_t deadline_ns = gp_clock_now() + MEETING_NS;
     for (; !search.over && gp_clock_now() < deadline_ns; gp_clock_sleep(TICK_NS))
-        gp_rendezvous_search(&d->rendezvous, &search);
+        gp_rendezvous_search(&d->options.rendezvous, &search);
     gp_strings_free(&search.notices);
     if (search.run && gp_folder_has(search.run, GP_LOBBY)) {
         d->run = search.run;
@@ -113,14 +87,15 @@ static void meet(struct doctor *d)
 
 static void examine(struct doctor *d)
 {
-    const struct gp_launcher *launcher = &d->rendezvous.launcher;
+    const struct gp_launcher *launcher = &d->options.rendezvous.launcher;
     if (launcher->kind)
         gp_find(&d->findings, GP_TOPIC_LAUNCHER, GP_FINE, "%s, with %" PRIu32 " tasks",
                 launcher->kind, launcher->agents);
-    if (d->program)
-        gp_check_program(&d->findings, d->program);
-    gp_check_tracer(&d->findings, d->ring_mib << 20);
-    gp_check_spool(&d->findings, d->spool_dir ? d->spool_dir : gp_file_borrow_temporary_folder());
+    if (d->options.program)
+        gp_check_program(&d->findings, d->options.program);
+    gp_check_tracer(&d->findings, d->options.ring_mib << 20);
+    gp_check_spool(&d->findings,
+                   d->options.spool_dir ? d->options.spool_dir : gp_file_borrow_temporary_folder());
     gp_check_variables(&d->findings);
     gp_check_clock_source(&d->findings);
 }
@@ -136,7 +111,7 @@ static size_t count_notes(const char *run, const char *kind)
 /* Waits for the other tasks, adds their findings, and gives how many tasks have reported. */
 static size_t gather(struct doctor *d)
 {
-    size_t expected = d->rendezvous.launcher.agents, arrived = 1;
+    size_t expected = d->options.rendezvous.launcher.agents, arrived = 1;
     for (int64_t arrival_ns = gp_clock_now();; gp_clock_sleep(TICK_NS)) {
         size_t found = count_notes(d->run, FOUND) + 1, now = count_notes(d->run, ARRIVED);
         arrival_ns = now > arrived ? gp_clock_now() : arrival_ns;
@@ -159,7 +134,7 @@ static size_t gather(struct doctor *d)
 
 static void judge_folder(struct doctor *d, size_t tasks)
 {
-    uint32_t expected = d->rendezvous.launcher.agents;
+    uint32_t expected = d->options.rendezvous.launcher.agents;
     char *whole = realpath(d->parent, NULL);
     const char *parent = whole ? whole : d->parent;
     if (tasks < expected)
@@ -184,7 +159,7 @@ static void remove_trial_run(const struct gp_rendezvous *rendezvous)
  */
 static bool conclude(struct doctor *d)
 {
-    const struct gp_rendezvous *rendezvous = &d->rendezvous;
+    const struct gp_rendezvous *rendezvous = &d->options.rendezvous;
     bool claimed = *rendezvous->claimed;
     if (d->run && !claimed) {
         gp_bytes_append(&d->findings, "", 1);
@@ -201,15 +176,16 @@ static bool conclude(struct doctor *d)
 
 int gp_doctor_run(int argc, char **argv)
 {
-    struct doctor d = {.ring_mib = GP_ENVIRONMENT_RING_MIB};
+    struct doctor d = {0};
     struct gp_error err;
-    if (!parse(argc, argv, &d, &err))
+    if (!gp_agent_options_parse(command_line, argc, argv, &d.options, &err))
         return gp_error_report(&err);
     signal(SIGCHLD, SIG_DFL);
-    d.rendezvous.launcher = gp_launcher_detect(d.program);
-    char *trial_run = choose_trial_run(&d.rendezvous, &d.parent);
-    d.rendezvous.output = trial_run;
-    d.rendezvous.aggregators = !d.rendezvous.aggregator;
+    d.options.rendezvous.launcher = gp_launcher_detect(d.options.program);
+    char *trial_run = choose_trial_run(&d.options.rendezvous, &d.parent);
+    d.options.rendezvous.output = trial_run;
+    d.options.rendezvous.aggregators = !d.options.rendezvous.aggregator;
+    d.options.rendezvous.metrics = NULL; /* the job itself may be running, and have that port */
     meet(&d);
     examine(&d);
     bool healthy = conclude(&d);

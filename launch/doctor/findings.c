@@ -17,8 +17,9 @@ enum {
 
 static const char *const verdicts[] = {"ok", "none", "warning", "FAILED"};
 static const char *const topics[GP_TOPIC_COUNT] = {
-    "program", "launcher",      "tracer", "CUDA driver", "GPUs",       "CUPTI",      "NCCL",
-    "MPI",     "shared memory", "spool",  "variables",   "run folder", "aggregator", "clocks",
+    "program", "launcher",  "tracer",     "CUDA driver", "GPUs",
+    "CUPTI",   "sensors",   "NCCL",       "MPI",         "shared memory",
+    "spool",   "variables", "run folder", "aggregator",  "clocks",
 };
 
 /* A line is DURATION, HOST, and then what identifies the finding: TOPIC, VERDICT and TEXT. */

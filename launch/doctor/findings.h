@@ -20,6 +20,7 @@ enum gp_topic {
     GP_TOPIC_DRIVER,
     GP_TOPIC_GPUS,
     GP_TOPIC_CUPTI,
+    GP_TOPIC_SENSORS,
     GP_TOPIC_NCCL,
     GP_TOPIC_MPI,
     GP_TOPIC_MEMORY,

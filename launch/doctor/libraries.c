@@ -4,6 +4,7 @@
 #include <link.h>
 #include <string.h>
 
+#include "agent/sensors/probes.h"
 #include "agent/versions.h"
 #include "launch/doctor/checks.h"
 #include "launch/program.h"
@@ -87,6 +88,18 @@ void gp_check_cupti(gp_bytes *findings)
     const char *path = NULL;
     if (dl_iterate_phdr(find_cupti, &path))
         gp_find(findings, GP_TOPIC_CUPTI, GP_FINE, "found %s; a job's own comes first", path);
+}
+
+void gp_check_sensors(gp_bytes *findings)
+{
+    const char *failure = gp_nvml_load();
+    if (failure)
+        gp_find(findings, GP_TOPIC_SENSORS, GP_LIMITED,
+                "no GPU's power, clocks or throttling can be read: %s. NVML comes with the driver; "
+                "a container needs `utility` in NVIDIA_DRIVER_CAPABILITIES",
+                failure);
+    else
+        gp_find(findings, GP_TOPIC_SENSORS, GP_FINE, "NVML starts");
 }
 
 /* The newest version of the plugin interface that a release has; 0 before 2, the first of use. */

@@ -15,7 +15,8 @@
 
 enum {
     LIMIT_SECONDS = 40, /* a driver without persistence is slow to start */
-    HAS_GPU = 0,        /* the child's exit status */
+    SENSOR_SECONDS = 8,
+    HAS_GPU = 0, /* the child's exit status */
     HAS_NO_GPU = 3,
 };
 
@@ -24,6 +25,24 @@ static void send_findings(gp_bytes *findings, int pipe)
     if (write(pipe, findings->items, findings->count) < 0)
         _exit(1);
     findings->count = 0;
+}
+
+/* An NVML that hangs or crashes costs a job only its sensors. */
+static void check_sensors_apart(gp_bytes *findings, int pipe)
+{
+    int status = 0;
+    pid_t child = fork();
+    if (child == 0) {
+        gp_bytes own = {0};
+        alarm(SENSOR_SECONDS);
+        gp_check_sensors(&own);
+        send_findings(&own, pipe);
+        _exit(0);
+    }
+    if (child > 0 && waitpid(child, &status, 0) > 0 && status)
+        gp_find(findings, GP_TOPIC_SENSORS, GP_LIMITED,
+                "NVML %s as it started; see what nvidia-smi says",
+                WTERMSIG(status) == SIGALRM ? "hung" : "crashed");
 }
 
 static _Noreturn void play_job(const gp_strings *environment, int pipe)
@@ -114,6 +133,8 @@ static bool try_job(gp_bytes *findings, int listener, const gp_strings *environm
     struct trial trial = {0};
     if (ok) {
         play_drainer(listener, job, &trial);
+        if (trial.status == W_EXITCODE(HAS_GPU, 0))
+            check_sensors_apart(findings, ends[1]);
         char text[4096];
         for (ssize_t size; (size = read(ends[0], text, sizeof text)) > 0;)
             gp_bytes_append(findings, text, (size_t)size);

@@ -78,6 +78,12 @@ def memory(bench):
     yield row["peak_bytes"] == 137 * MIB + 1000, f"{row}"
 
 
+def doctor(bench):
+    said = machine.call(bench.package.gpuprof, "doctor", "-o", bench.out)
+    fine = [line.split()[1] for line in said.splitlines() if line.startswith("ok ")]
+    yield {"GPUs", "CUPTI", "sensors"} <= set(fine), said
+
+
 def roofline(bench):
     files = "--save", bench.out / "roofs.csv", "--svg", bench.out / "roofs.svg"
     words = bench.package.gpuprof, "roofline", "--json", *files, "--", bench.program, "roofs"
@@ -129,7 +135,7 @@ def cost(bench):
 
 
 def main():
-    checks = {check.__name__: check for check in (memory, sensors, roofline, cost)}
+    checks = {check.__name__: check for check in (memory, sensors, doctor, roofline, cost)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=checks, default=list(checks))
     options = machine.parse_options(parser)
