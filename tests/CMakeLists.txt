@@ -31,7 +31,7 @@ add_subdirectory(load)
 
 # What the end-to-end tests run.
 add_executable(mpi_job programs/mpi_job.c)
-target_link_libraries(mpi_job PRIVATE MPI::MPI_C)
+target_link_libraries(mpi_job PRIVATE MPI::MPI_C Threads::Threads)
 add_library(fast_clock SHARED programs/fast_clock.c)
 target_link_libraries(fast_clock PRIVATE ${CMAKE_DL_LIBS})
 

@@ -96,6 +96,11 @@ def test_waiting_in_unmatched_calls_is_communication_and_clears_nobody(folder, w
     assert "who was late is unknown" in text(folder)
 
 
+def test_a_thread_that_listens_is_said_to_hide_its_ranks_compute(folder):
+    profile(folder, 2, JOB, "listener", 10, 30)
+    assert warned(report(folder), "too low on rank 1, where several threads call MPI")
+
+
 def test_the_trainer_learns_the_same_when_traced(folder):
     trainer = Trainer(steps=25, layers=4, width=128, batch=32, bucket_mib=0.1)
     command = TRAIN_CPU, *trainer.flags(), "--slow-rank=1", "--slow-ms=40"

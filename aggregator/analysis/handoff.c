@@ -30,6 +30,7 @@ static void carry_worker(struct gp_parcel *parcel, struct gp_worker *worker)
     GP_CARRY(parcel, worker->gaps_ns);
     GP_CARRY(parcel, worker->stalls);
     GP_CARRY(parcel, worker->longest_stall_ns);
+    GP_CARRY(parcel, worker->aside_ns);
     GP_CARRY(parcel, worker->company.tails);
     GP_CARRY(parcel, worker->company.tails_ns);
     GP_CARRY_ARRAY(parcel, worker->track.nodes);

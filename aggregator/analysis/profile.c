@@ -3,9 +3,12 @@
 #include <inttypes.h>
 
 #include "aggregator/analysis/pass.h"
+#include "proto/text.h"
 
 /* More would make the report's memory grow with the run. */
 #define MAX_STEPS_LISTED 10000
+
+#define NOTABLE_ASIDE_SHARE 0.05
 
 static bool uses_nccl(const struct gp_run *run)
 {
@@ -91,12 +94,34 @@ void gp_profile_take(struct gp_profile *profile, const struct gp_cover *cover,
     gp_replay_prepare(&profile->replay, profile);
 }
 
+static void warn_of_threads(const struct gp_profile *profile, gp_strings *warnings)
+{
+    gp_numbers ranks = {0};
+    GP_EACH (peer, profile->peers) {
+        const struct gp_worker *worker = *peer;
+        double span_ns = (double)(worker->sweep.last_ns - worker->sweep.first_ns);
+        if (!worker->source->imported && (double)worker->aside_ns > NOTABLE_ASIDE_SHARE * span_ns)
+            GP_PUSH(ranks) = worker->source->rank;
+    }
+    if (ranks.count) {
+        char *named = gp_text_ranks(&ranks);
+        gp_strings_add(
+            warnings,
+            "Compute and overlap may be too low on %s, where several threads call MPI: "
+            "while any is in a call, even one that only listens, none counts as computing",
+            named);
+        free(named);
+    }
+    free(ranks.items);
+}
+
 void gp_profile_warn(const struct gp_profile *profile, gp_strings *warnings)
 {
     GP_EACH (warning, profile->run->warnings)
         gp_strings_add(warnings, "%s", *warning);
     gp_omissions_warn(&profile->omissions, profile->run->imported, warnings);
     gp_ledger_warn(&profile->ledger, warnings);
+    warn_of_threads(profile, warnings);
     if (profile->survey.invalid_readings)
         gp_strings_add(warnings, "Sensor readings that are impossible, and left out: %" PRIu64,
                        profile->survey.invalid_readings);

@@ -211,8 +211,13 @@ static void add_call(struct gp_reducer *reducer, const struct gp_event *event)
 {
     int64_t role = event->call->role;
     compute_until(reducer, event->start_ns);
-    if (!reducer->begun)
+    if (!reducer->begun) {
         reducer->outside_since_ns = event->start_ns;
+        reducer->first_thread = event->thread;
+    }
+    if (role != GP_ROLE_REQUEST && event->thread != reducer->first_thread)
+        reducer->workers.items->aside_ns +=
+            GP_MAX(0, event->end_ns - GP_MAX(event->start_ns, reducer->outside_since_ns));
     reducer->begun = true;
     reducer->finalised |= role == GP_ROLE_END;
     if (role != GP_ROLE_REQUEST)

@@ -40,6 +40,7 @@ struct gp_reducer {
     } window;
 
     bool begun, finalised;
+    int64_t first_thread;
     int64_t outside_since_ns; /* the end of its MPI calls so far */
 };
 

@@ -69,6 +69,7 @@ struct gp_worker {
     int64_t swept_compute_ns;
 
     int64_t gaps_ns, stalls, longest_stall_ns;
+    int64_t aside_ns; /* in MPI calls of other threads than the first to make one */
     struct gp_company company;
     struct gp_track track;
     struct gp_history history;

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -44,6 +45,24 @@ static void spin(void)
             continue;
         MPI_Allreduce(in, out, 1000, MPI_INT, MPI_SUM, WORLD);
     }
+}
+
+static void *await_word(void *unused)
+{
+    MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+    return unused;
+}
+
+/* As steps, while a thread of rank 1 waits for a message that comes after them. */
+static void listener(void)
+{
+    pthread_t thread;
+    bool listens = rank == 1 && pthread_create(&thread, NULL, await_word, NULL) == 0;
+    steps();
+    if (rank == 0)
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+    if (listens)
+        pthread_join(thread, NULL);
 }
 
 /* Each size is different, so that each call has a row of its own. */
@@ -306,17 +325,18 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"unmatched", unmatched}, {"twins", twins},
-                     {"awaited", awaited},     {"halo", halo},
-                     {"steps", steps},         {"collectives", collectives},
-                     {"messages", messages},   {"flood", flood},
-                     {"marks", marks},         {"killed", killed},
-                     {"forks", forks},         {"stall", stall},
-                     {"refused", refused},     {"until", until},
-                     {"scribble", scribble},   {"spin", spin}};
+    } scenarios[] = {{"unmatched", unmatched}, {"twins", twins},      {"awaited", awaited},
+                     {"halo", halo},           {"steps", steps},      {"collectives", collectives},
+                     {"messages", messages},   {"flood", flood},      {"marks", marks},
+                     {"killed", killed},       {"forks", forks},      {"stall", stall},
+                     {"refused", refused},     {"until", until},      {"scribble", scribble},
+                     {"spin", spin},           {"listener", listener}};
     for (int i = 2; i < argc && i < 6; i++)
         numbers[i - 2] = strtoll(argv[i], NULL, 10);
-    MPI_Init(&argc, &argv);
+    if (argc > 1 && strcmp(argv[1], "listener") == 0)
+        MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &(int){0});
+    else
+        MPI_Init(&argc, &argv);
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &size);
     int status = 2;
