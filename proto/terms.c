@@ -1,5 +1,7 @@
 #include "proto/terms.h"
 
+#include <string.h>
+
 const struct gp_op_terms gp_ops[GP_OP_COUNT] = {
     [GP_OP_NONE] = {"none", GP_BUS_NONE, false},
     [GP_OP_ALLREDUCE] = {"allreduce", GP_BUS_OTHERS_TWICE, true},
@@ -26,3 +28,8 @@ const struct gp_link_terms gp_links[GP_LINK_COUNT] = {
     [GP_LINK_PEER] = {"between GPUs", "copy between GPUs"},
     [GP_LINK_IN_HOST] = {"inside the host", "copy inside the host"},
 };
+
+bool gp_kernel_communicates(const char *name)
+{
+    return strstr(name, "nccl") || strstr(name, "rccl");
+}

@@ -25,6 +25,9 @@ extern const struct gp_link_terms {
     const char *work; /* the name of a copy over it */
 } gp_links[GP_LINK_COUNT];
 
+/* Whether a kernel of this name is NCCL's or RCCL's. */
+bool gp_kernel_communicates(const char *name);
+
 static inline bool gp_op_is_message(int64_t op)
 {
     return op == GP_OP_SEND || op == GP_OP_RECV;

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "proto/hash.h"
+#include "proto/terms.h"
 
 #define MAX_BYTES (INT64_C(1) << 47)
 
@@ -182,7 +183,7 @@ bool gp_describe_kernel(struct gp_trace_file *file, const struct gp_fields *even
                         struct gp_trace_operation *operation)
 {
     const char *name = gp_fields_borrow(event, GP_FIELD_NAME);
-    bool named = strstr(name, "nccl") || strstr(name, "rccl");
+    bool named = gp_kernel_communicates(name);
     if (!named && !gp_fields_measure(event, GP_FIELD_COLLECTIVE))
         return false;
     *operation = from_arguments(file, event);

@@ -204,7 +204,7 @@ static void classify(const struct gp_source *source, struct gp_known_shape *know
     }
     const char *name = gp_source_borrow_name(source, known->shape.name);
     known->name = name ? name : "(unnamed)";
-    known->activity = strstr(known->name, "nccl") || strstr(known->name, "rccl") ||
+    known->activity = gp_kernel_communicates(known->name) ||
                               (communicates && regexec(communicates, known->name, 0, NULL, 0) == 0)
                           ? GP_COMMUNICATION
                           : GP_COMPUTE;
