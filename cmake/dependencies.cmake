@@ -5,6 +5,10 @@ find_package(MPI REQUIRED COMPONENTS C)
 find_package(OpenMP COMPONENTS C)
 pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
 pkg_check_modules(ZMQ REQUIRED IMPORTED_TARGET libzmq)
+# zmq.h needs none of its dependencies' headers, and CMake spells one of their flags otherwise when
+# it configures again, which would rebuild everything.
+set_target_properties(PkgConfig::ZMQ PROPERTIES
+    INTERFACE_INCLUDE_DIRECTORIES "${ZMQ_INCLUDEDIR}" INTERFACE_COMPILE_OPTIONS "")
 pkg_check_modules(SODIUM REQUIRED IMPORTED_TARGET libsodium)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(YAJL REQUIRED IMPORTED_TARGET yajl)

@@ -42,10 +42,12 @@ def test_the_tarball_carries_its_libraries(tmp_path, folder):
 
 def test_without_cuda_the_rest_builds_and_cmake_says_so(tmp_path, folder):
     build = tmp_path / "build"
-    flags = "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON", "-DCMAKE_BUILD_TYPE=Debug"
+    flags = "-DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON", "-DCMAKE_BUILD_TYPE=None"
     said = run("cmake", "-S", ROOT, "-B", build, *flags).stderr
     assert "everything but the GPU tracer will be built" in said
     run("cmake", "--build", build, "--parallel", 2)
+    run("cmake", "-S", ROOT, "-B", build)
+    assert "Building" not in run("cmake", "--build", build).stdout
     run("cmake", "--install", build, "--prefix", tmp_path / "prefix")
     assert_profiles(tmp_path / "prefix", folder)
 
