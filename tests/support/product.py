@@ -114,10 +114,10 @@ def warned(result, phrase):
     return any(phrase in warning for warning in result["warnings"])
 
 
-def wait_until(condition):
+def wait_until(condition, describe=str):
     deadline = time.monotonic() + 30
     while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
+        assert time.monotonic() < deadline, f"waited in vain\n{describe()}"
         time.sleep(0.02)
 
 

@@ -38,7 +38,7 @@ class Terminal:
 
     def await_text(self, part):
         """Gives the lines of the screen, once it shows this."""
-        wait_until(lambda: part in self.text())
+        wait_until(lambda: part in self.text(), lambda: f"for {part!r} in\n{self.text()}")
         return self.text().splitlines()
 
     def is_taken(self):
