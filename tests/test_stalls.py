@@ -122,8 +122,7 @@ class Job:
         self.run, self.log = place / "run", place / "log"
         own = stack.enter_context(tempfile.TemporaryDirectory(prefix="gpuprof-test-"))
         settings = ["env", f"TMPDIR={own}", *(f"{k}={v}" for k, v in MPI_SETTINGS.items())]
-        gently = ["nice", "-n19", *command]  # ranks that spin would starve the agents
-        line = words([*settings, *MPIRUN, "-np", 3, AGENT, "-o", self.run, *gently])
+        line = words([*settings, *MPIRUN, "-np", 3, AGENT, "-o", self.run, *command])
         log = stack.enter_context(self.log.open("w"))
         self.process = subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         stack.enter_context(self.process)
@@ -136,7 +135,7 @@ class Job:
         """The stalls that the report and top have while the job hangs. The log has each too."""
         wait_until(self.lines)
         rows = report(self.run)["stuck"]
-        wait_until(lambda: len(self.lines()) == len(rows))
+        wait_until(lambda: len(self.lines()) == len(rows), self.log.read_text)
         assert sorted(map(gist, study("top", self.run)["stuck"])) == sorted(map(gist, rows))
         assert self.process.poll() is None
         return rows

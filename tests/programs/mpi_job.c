@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -287,6 +288,8 @@ static void stall(void)
     for (int i = 0; i < 60; i++) {
         int64_t how = rank == numbers[0] && i == 57 ? numbers[2] : -1;
         MPI_Request request;
+        if (i == 57) /* from here ranks spin for long, and would starve the agents */
+            setpriority(PRIO_PROCESS, 0, 19);
         if (how == 0)
             gp_clock_sleep(numbers[1] * GP_SECOND);
         if (how == 2)
