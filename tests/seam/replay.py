@@ -1,6 +1,7 @@
 """Plays the driver, CUPTI, NCCL and NVTX to whatever the environment names, from a tape.
 
-The tapes of a folder are moved in time together, so that their first record begins at START_NS.
+The tapes of a folder are moved in time together, so that their first record begins at START_NS,
+or when the last rank is ready.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import gzip
 import json
 import os
 import struct
+import tempfile
 import time
 from collections import defaultdict, deque
 from concurrent.futures import ThreadPoolExecutor
@@ -62,6 +64,18 @@ def first_time(tapes):
 
 def sleep_until(wall_ns):
     time.sleep(max(0, wall_ns - time.time_ns()) / 1e9)
+
+
+def agree_on_start(planned_ns):
+    """A rank that came late would have records from before its own start."""
+    if not planned_ns:
+        return time.time_ns()
+    roll = Path(tempfile.gettempdir(), f"replay-{planned_ns}")
+    with roll.open("a") as file:
+        file.write(f"{time.time_ns()}\n")
+    while len(ready := roll.read_text().split()) < int(os.environ.get("OMPI_COMM_WORLD_SIZE", 1)):
+        time.sleep(0.01)
+    return max(planned_ns, *map(int, ready))
 
 
 class Nccl:
@@ -144,7 +158,7 @@ class Player:
             assert self.subscribe() == 0
         assert c.CDLL(os.environ["CUDA_INJECTION64_PATH"]).InitializeInjection() == 1
         self.nccl, self.records = Nccl(options.version), deque()
-        self.shift = (options.start_ns or time.time_ns()) - first_ns  # once the tracer is there
+        self.shift = agree_on_start(options.start_ns) - first_ns  # once the tracer is there
         self.threads = defaultdict(lambda: ThreadPoolExecutor(1))
         self.init, self.event, self.leave = self.nccl.init, self.nccl.event, self.nccl.leave
         self.started = []
