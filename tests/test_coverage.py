@@ -69,6 +69,14 @@ def test_an_edge_cuts_each_communicator_on_its_own(folder):
     assert report(write(folder, job))["left_out"] == NOTHING_LEFT_OUT
 
 
+def test_a_window_whose_end_was_lost_is_left_out(folder):
+    job = hundred_steps()
+    for rank in job:
+        rank.trace_only((120, 240), (480, 600), (960, 1080))
+    job[1].windows[1] = 480, None
+    assert spans(report(write(folder, job))) == [(120, 120), (960, 120)]
+
+
 def test_a_window_starts_at_the_first_work_that_was_seen(folder):
     job = hundred_steps()
     for rank in job:

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -151,6 +152,22 @@ def test_kernels_keep_their_names_through_a_drainers_death(folder):
     assert kernels["early"]["launches"] + kernels["late"]["launches"] >= 80 - records["dropped"]
     for name, ms in ("early", 10), ("late", 15):
         assert kernels[name]["time_ns"] == approx(kernels[name]["launches"] * ms * 10**6, rel=0.01)
+
+
+def test_a_window_that_closed_just_before_its_drainer_died_stays_closed(folder):
+    """A drainer sends word of that with its next batch, up to 250 ms later."""
+    steps = Path("steps-0")
+    with started(AGENT, "-o", folder, "--duration=2.1", *UNTIL_STOPPED) as agent:
+        due = time.monotonic() + 2.16
+        wait_until(steps.exists)
+        drainer = own_process("gpuprof-drainer", folder)
+        time.sleep(max(0, due - time.monotonic()))
+        os.kill(drainer, signal.SIGKILL)
+        goal = steps.stat().st_size + 60
+        wait_until(lambda: steps.stat().st_size > goal)
+        Path("stop").touch()
+        assert agent.wait(60) == 0
+    assert sum(row["time_ns"] for row in report(folder)["windows"]) < 2.3e9
 
 
 def test_windows_and_tallies_go_on_through_a_drainers_death(folder):

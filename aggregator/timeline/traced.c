@@ -34,11 +34,13 @@ static void start_at_work(const struct gp_source *source, gp_intervals *windows)
     gp_cursor_free(cursor, NULL);
 }
 
+/* One that is open, though a later one has begun, has lost its end and is left out. */
 static gp_intervals windows_of(const struct gp_source *source)
 {
     gp_intervals own = {0};
     GP_EACH (window, source->windows)
-        if (window->end_ns)
+        if (window->end_ns && (window->end_ns != INT64_MAX ||
+                               window + 1 == source->windows.items + source->windows.count))
             GP_PUSH(own) = on_run_clock(source, *window);
     gp_intervals_unite(&own);
     if (source->windowed && source->has_gpu_work && !source->imported)
