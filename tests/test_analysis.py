@@ -360,13 +360,16 @@ def test_ranks_that_share_processors_must_stand_out_further(folder, processors, 
     assert blamed(report(write(folder, job))) == named
 
 
-def test_the_rank_that_leaves_each_collective_last_is_not_blamed_on_its_host(folder):
+@pytest.mark.parametrize("leaves", [[1], [1, 3]])
+def test_ranks_that_leave_each_collective_last_are_not_blamed_on_their_host(folder, leaves):
     job = ranks(4)
     for rank in job:
         for step in range(20):
-            start = gemm(rank, 50 * step + 20 * (rank.rank == 1), 1)
+            start = gemm(rank, 50 * step + 20 * (rank.rank in leaves), 1)
             rank.collective("allreduce", 4096, start, start + 49)
-    assert blamed(report(write(folder, job))) == []
+    result = report(write(folder, job))
+    assert blamed(result) == [] and not any(row["late"] for row in result["ranks"])
+    assert "none stands out as the cause" in text(folder)
 
 
 def test_steps_beyond_the_list_are_counted(folder):

@@ -168,12 +168,22 @@ bool gp_blame_is_behind(const struct gp_profile *profile, const struct gp_worker
            own_ns > STANDS_OUT * profile->blame.usual_behind_ns && is_steady(worker);
 }
 
+/* With no straggler to accompany, they are a group, for which the one furthest behind answers. */
 static void add_companions(struct gp_blame *blame, const struct gp_profile *profile)
 {
-    GP_EACH (worker, profile->peers)
-        if (gp_blame_is_behind(profile, *worker) && !gp_blame_includes(blame, *worker))
-            GP_PUSH(blame->companions) = *worker;
-    if (!blame->stragglers.count && blame->companions.count == 1)
+    struct gp_straggler group = {.workers = 1};
+    GP_EACH (worker, profile->peers) {
+        if (!gp_blame_is_behind(profile, *worker) || gp_blame_includes(blame, *worker))
+            continue;
+        GP_PUSH(blame->companions) = *worker;
+        if (!group.worst || (*worker)->lateness.behind_ns > group.worst->lateness.behind_ns)
+            group.worst = *worker;
+    }
+    if (blame->stragglers.count)
+        return;
+    group.cause = blame->companions.count > 1 ? gp_straggler_find_cause(&group, profile) : NULL;
+    blame->group = group;
+    if (!group.cause)
         blame->companions.count = 0;
 }
 

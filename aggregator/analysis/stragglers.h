@@ -23,6 +23,7 @@ struct gp_blame {
 
     /* GPUs that are steadily behind the rest but are not named, since others are as late. */
     GP_ARRAY(const struct gp_worker *) companions;
+    struct gp_straggler group; /* has a cause if there are companions but no stragglers */
 
     /* Where no rank stands out, but one does in each step. */
     gp_numbers rotating_ranks;
@@ -40,8 +41,7 @@ bool gp_blame_includes(const struct gp_blame *blame, const struct gp_worker *wor
 
 bool gp_straggler_includes(const struct gp_straggler *straggler, const struct gp_worker *worker);
 
-/* causes.c. NULL for a processor that did no more than the others: it is late only because MPI let
- * it go late. */
+/* causes.c. NULL for one that is late only because it left the collective before late. */
 const char *gp_straggler_find_cause(const struct gp_straggler *straggler,
                                     const struct gp_profile *profile);
 

@@ -96,12 +96,6 @@ static char *list_companions(const struct gp_blame *blame)
     return list;
 }
 
-static const struct cause *cause_of_companions(const struct gp_profile *profile)
-{
-    struct gp_straggler one = {profile->blame.companions.items[0], .workers = 1};
-    return find_cause(gp_straggler_find_cause(&one, profile), true);
-}
-
 static void add_straggler(struct gp_diagnosis *d, const struct gp_straggler *who, double stake_ns)
 {
     const struct gp_profile *profile = d->profile;
@@ -145,15 +139,15 @@ static void add_straggler(struct gp_diagnosis *d, const struct gp_straggler *who
 
 static void add_group(struct gp_diagnosis *d, double stake_ns)
 {
-    const struct gp_worker *first = d->profile->blame.companions.items[0];
-    const struct cause *cause = cause_of_companions(d->profile);
+    const struct gp_worker *worst = d->profile->blame.group.worst;
+    const struct cause *cause = find_cause(d->profile->blame.group.cause, true);
     char *list = list_companions(&d->profile->blame);
     gp_strings_extend(
         gp_diagnosis_add(d, (struct gp_finding){"late_ranks", stake_ns, .always = true,
                                                 .advice = cause->advice}),
         "Together, %s held the others up, so none of them stands out. Rank %" PRId64
         " came %s after the median: %s.",
-        list, first->source->rank, gp_diagnosis_amount(d, (double)first->lateness.behind_ns).text,
+        list, worst->source->rank, gp_diagnosis_amount(d, (double)worst->lateness.behind_ns).text,
         cause->why);
     free(list);
 }
@@ -235,7 +229,7 @@ void gp_diagnose_waiting(struct gp_diagnosis *d)
         add_rotation(d, stake_ns);
     else if (blame->stragglers.count)
         add_stragglers(d, stake_ns);
-    else if (blame->companions.count)
+    else if (blame->group.cause)
         add_group(d, stake_ns);
     add_rest(d, gp_diagnosis_stake(d, (struct gp_scenario){.evenly = true}));
 }
