@@ -15,6 +15,7 @@ SHARING = "--launcher-arg=--oversubscribe", "--launcher-arg", "--bind-to", "--la
 TRAIN = TRAIN_CPU, "--steps=10", "--width=64"
 PAIR = "--ranks=2", "--config=a", "--config=b"
 OUT = Path("a sweep")
+INTERRUPTIBLE = "env", "--default-signal=INT"  # tests run in the background would ignore it
 
 
 def sweep(*arguments, program=SWEEP, **options):
@@ -88,7 +89,7 @@ def test_a_program_that_records_nothing_gives_no_report():
 def test_ctrl_c_ends_the_job_and_the_sweep():
     command = SWEEP, "-o", OUT, *SHARING, *PAIR, "sh", "-c", "touch pid-$$; exec sleep 60"
     options = {"stderr": subprocess.PIPE, "text": True, "start_new_session": True}
-    with subprocess.Popen(words(command), **options) as process:
+    with subprocess.Popen(words([*INTERRUPTIBLE, *command]), **options) as process:
         wait_until(lambda: len(list(Path().glob("pid-*"))) == 2)
         os.killpg(process.pid, signal.SIGINT)
         said = process.communicate(timeout=20)[1]
