@@ -49,6 +49,18 @@ def test_another_network_with_overlap(tmp_path, before, factor):
     assert predicted(given, "--bandwidth", factor) == pytest.approx(measured(changed))
 
 
+def test_lateness_from_before_the_first_step_is_gained_only_once(folder):
+    job = simulated.ranks(2)
+    for rank in job:
+        for step in range(3):
+            start = 0 if (rank.rank, step) == (0, 0) else 60 + 10 * step
+            rank.launching(start).kernel("gemm", start, start + 9)
+            rank.collective("allreduce", 4096, start + 9, 70 + 10 * step)
+            rank.range(f"step {step}", start, start + 1)
+    simulated.write(folder, job)
+    assert predicted(folder, "--without-stragglers", "--steps=1-3") == pytest.approx(10)
+
+
 @pytest.mark.parametrize("transfer", [0.5, 3])
 @pytest.mark.parametrize("fault", [{"stall": 5}, {"pace": 2}])
 def test_without_the_straggler(tmp_path, transfer, fault):

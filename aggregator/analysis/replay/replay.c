@@ -6,8 +6,9 @@
 
 struct gp_replay_worker {
     const struct gp_node *nodes;
-    size_t first_value; /* its nodes' place among all */
+    size_t count, first_value; /* its nodes' place among all */
     bool is_peer, is_late;
+    double measured_ns;
 };
 
 struct gp_replay_turn {
@@ -190,6 +191,26 @@ static void play_turn(const struct play *play, struct player *player, int32_t in
         player->total_ns += place(play, player, &node->mark) - player->opened_ns;
 }
 
+/* One that was late before its first span opened has been pulled by time that it did not spend in
+ * them. Being on time cannot make it faster than all who were. */
+static double mean_total(const struct gp_replay *replay, const struct player *players)
+{
+    const struct player *end = players + replay->workers.count;
+    double punctual_ns = INFINITY, total_ns = 0, peers = 0;
+    for (const struct player *player = players; player < end; player++)
+        if (player->worker->is_peer && !player->worker->is_late)
+            punctual_ns = fmin(punctual_ns, player->total_ns);
+    for (const struct player *player = players; player < end; player++) {
+        if (!player->worker->is_peer)
+            continue;
+        bool pulled = player->worker->is_late && player->pulled_ns > 0 && isfinite(punctual_ns);
+        double least_ns = pulled ? fmin(punctual_ns, player->worker->measured_ns) : 0;
+        total_ns += fmax(player->total_ns, fmax(least_ns, 0));
+        peers++;
+    }
+    return total_ns / peers;
+}
+
 double gp_replay_run(const struct gp_replay *replay, const struct gp_scenario *scenario)
 {
     if (!(replay->measured_ns > 0))
@@ -202,22 +223,19 @@ double gp_replay_run(const struct gp_replay *replay, const struct gp_scenario *s
         members += (size_t)kind_of(&play, (int32_t)i)->ranks;
     }
     play.members = gp_alloc(members, sizeof *play.members);
-    double *values = gp_alloc(replay->turns.count, sizeof *values), total_ns = 0, peers = 0;
+    double *values = gp_alloc(replay->turns.count, sizeof *values);
     struct player *players = gp_alloc(replay->workers.count, sizeof *players);
     for (size_t i = 0; i < replay->workers.count; i++)
         players[i] = (struct player){&replay->workers.items[i],
                                      .values = values + replay->workers.items[i].first_value};
     GP_EACH (turn, replay->turns)
         play_turn(&play, &players[turn->worker], turn->node);
-    for (size_t i = 0; i < replay->workers.count; i++) {
-        total_ns += replay->workers.items[i].is_peer ? players[i].total_ns : 0;
-        peers += replay->workers.items[i].is_peer;
-    }
+    double total_ns = mean_total(replay, players);
     free(players);
     free(values);
     free(play.members);
     free(play.gatherings);
-    return total_ns / peers / replay->measured_ns;
+    return total_ns / replay->measured_ns;
 }
 
 static int compare_turns(const void *left, const void *right)
@@ -228,12 +246,12 @@ static int compare_turns(const void *left, const void *right)
     return a->worker != b->worker ? GP_COMPARE(a->worker, b->worker) : GP_COMPARE(a->node, b->node);
 }
 
-static double measure(const struct gp_replay *replay, const struct gp_track *track)
+static double measure(const struct gp_replay *replay, const struct gp_replay_worker *worker)
 {
     size_t spans = 0;
     double total_ns = 0;
     int64_t opened_ns = 0;
-    GP_EACH (node, track->nodes) {
+    for (const struct gp_node *node = worker->nodes; node < worker->nodes + worker->count; node++) {
         if (node->kind == GP_NODE_OPEN)
             opened_ns = node->start_ns;
         if (node->kind == GP_NODE_CLOSE && is_measured(replay, spans++))
@@ -248,8 +266,8 @@ static void add_worker(struct gp_replay *replay, const struct gp_worker *worker,
     const struct gp_track *track = &worker->track;
     int32_t index = (int32_t)replay->workers.count;
     size_t first_value = replay->turns.count;
-    GP_PUSH(replay->workers) =
-        (struct gp_replay_worker){track->nodes.items, first_value, is_peer, is_late};
+    GP_PUSH(replay->workers) = (struct gp_replay_worker){
+        track->nodes.items, track->nodes.count, first_value, is_peer, is_late, 0};
     for (size_t i = 0; i < track->nodes.count; i++)
         GP_PUSH(replay->turns) =
             (struct gp_replay_turn){track->nodes.items[i].start_ns, index, (int32_t)i};
@@ -270,8 +288,10 @@ void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profil
     replay->lead_in = !profile->cover->whole && replay->spans >= GP_TRACK_LEAST_SPANS &&
                       replay->spans < profile->cover->step_count;
     replay->spans -= replay->lead_in;
-    GP_EACH (worker, profile->peers)
-        replay->measured_ns += measure(replay, &(*worker)->track) / (double)profile->peers.count;
+    GP_EACH (worker, replay->workers) {
+        worker->measured_ns = worker->is_peer ? measure(replay, worker) : 0;
+        replay->measured_ns += worker->measured_ns / (double)profile->peers.count;
+    }
     GP_SORT(replay->turns, compare_turns);
 }
 
