@@ -49,6 +49,18 @@ def test_another_network_with_overlap(tmp_path, before, factor):
     assert predicted(given, "--bandwidth", factor) == pytest.approx(measured(changed))
 
 
+@pytest.mark.parametrize("groups", [[[0, 1], [2, 3], [0, 2], [1, 3]], [[0, 1], [2, 3], range(4)]])
+def test_stragglers_that_first_meet_only_each_other(tmp_path, groups):
+    """As a slow host's tensor-parallel group does, on the stream of the later collectives."""
+
+    def job(name, stall):
+        work = planted(stall=lambda rank, _: stall * (rank < 2))
+        return kineto.write(tmp_path / name, lockstep(traces(4), work, groups=groups))
+
+    given, mended = job("given", 20), job("mended", 0)
+    assert predicted(given, "--without-stragglers") == pytest.approx(measured(mended))
+
+
 def test_lateness_from_before_the_first_step_is_gained_only_once(folder):
     job = simulated.ranks(2)
     for rank in job:

@@ -21,6 +21,7 @@ struct player {
     const struct gp_replay_worker *worker;
     double *values;   /* by node: a fork's start; how far a join moved the main line */
     double pulled_ns; /* by which it has been made earlier, to be on time */
+    double *pulls;    /* by fork: that, once its members had come */
     double opened_ns, total_ns;
     size_t spans;
 };
@@ -33,6 +34,7 @@ struct member {
 struct gathering {
     size_t first_member, arrived;
     double all_here_ns;
+    bool all_late;
 };
 
 struct play {
@@ -57,6 +59,15 @@ static const struct gp_meeting_kind *kind_of(const struct play *play, int32_t me
     return &play->replay->ledger->replayed.items[meeting];
 }
 
+/* No punctual rank sets the time of what stragglers do among themselves, so it moves with them. */
+static bool is_carried(const struct play *play, const struct player *player, int32_t index)
+{
+    if (index == GP_NO_NODE || !player->worker->is_late || !play->replay->has_punctual)
+        return false;
+    int32_t meeting = player->worker->nodes[index].meeting;
+    return meeting == GP_NO_NODE || play->gatherings[meeting].all_late;
+}
+
 /* Communication that was not matched, or did not wait for the last rank, is all transfer. */
 static double end_of(const struct play *play, const struct player *player, int32_t index)
 {
@@ -76,6 +87,8 @@ static double end_of(const struct play *play, const struct player *player, int32
         if (scenario->latency_saved_ns)
             time_ns = fmax(0, time_ns - scenario->latency_saved_ns(scenario->context, kind));
     }
+    if (is_carried(play, player, index))
+        from_ns -= player->pulled_ns - player->pulls[index];
     return from_ns + time_ns * (1 - scenario->transfer_saving);
 }
 
@@ -115,6 +128,14 @@ static void move(const struct play *play, const struct member *member, double re
         fmax(ready_ns, stream_free(play, player, fork) + slack_of(player, fork));
 }
 
+static void bring_forward(const struct play *play, const struct member *member, double punctual_ns)
+{
+    const struct gp_node *fork = &member->player->worker->nodes[member->node];
+    double ready_ns = readiness_of(play, member);
+    double due_ns = is_carried(play, member->player, fork->before) ? arrival_of(member) : ready_ns;
+    move(play, member, ready_ns - fmax(0, due_ns - punctual_ns));
+}
+
 /* Stragglers come with the last of the rest; where there is no rest, with the last but one. */
 static double find_punctual(const struct member *members, size_t count)
 {
@@ -136,14 +157,17 @@ static void gather(const struct play *play, struct gathering *gathering)
     double punctual_ns = find_punctual(members, count), mean_ns = 0;
     for (size_t i = 0; i < count; i++) {
         if (play->scenario->without_stragglers && members[i].player->worker->is_late)
-            move(play, &members[i], fmin(punctual_ns, readiness_of(play, &members[i])));
+            bring_forward(play, &members[i], punctual_ns);
         mean_ns += readiness_of(play, &members[i]) / (double)count;
     }
     gathering->all_here_ns = -INFINITY;
+    gathering->all_late = true;
     for (size_t i = 0; i < count; i++) {
         if (play->scenario->evenly)
             move(play, &members[i], mean_ns);
         gathering->all_here_ns = fmax(gathering->all_here_ns, arrival_of(&members[i]));
+        gathering->all_late &= members[i].player->worker->is_late;
+        members[i].player->pulls[members[i].node] = members[i].player->pulled_ns;
     }
 }
 
@@ -153,6 +177,7 @@ static void play_fork(const struct play *play, struct player *player, int32_t in
     player->values[index] =
         fmax(place(play, player, &fork->mark), stream_free(play, player, fork)) +
         slack_of(player, fork);
+    player->pulls[index] = player->pulled_ns;
     if (fork->meeting == GP_NO_NODE)
         return;
     struct gathering *gathering = &play->gatherings[fork->meeting];
@@ -203,7 +228,7 @@ static double mean_total(const struct gp_replay *replay, const struct player *pl
     for (const struct player *player = players; player < end; player++) {
         if (!player->worker->is_peer)
             continue;
-        bool pulled = player->worker->is_late && player->pulled_ns > 0 && isfinite(punctual_ns);
+        bool pulled = player->worker->is_late && player->pulled_ns > 0 && replay->has_punctual;
         double least_ns = pulled ? fmin(punctual_ns, player->worker->measured_ns) : 0;
         total_ns += fmax(player->total_ns, fmax(least_ns, 0));
         peers++;
@@ -223,11 +248,13 @@ double gp_replay_run(const struct gp_replay *replay, const struct gp_scenario *s
         members += (size_t)kind_of(&play, (int32_t)i)->ranks;
     }
     play.members = gp_alloc(members, sizeof *play.members);
-    double *values = gp_alloc(replay->turns.count, sizeof *values);
+    double *values = gp_alloc(2 * replay->turns.count, sizeof *values);
     struct player *players = gp_alloc(replay->workers.count, sizeof *players);
-    for (size_t i = 0; i < replay->workers.count; i++)
-        players[i] = (struct player){&replay->workers.items[i],
-                                     .values = values + replay->workers.items[i].first_value};
+    for (size_t i = 0; i < replay->workers.count; i++) {
+        double *own = values + replay->workers.items[i].first_value;
+        players[i] = (struct player){&replay->workers.items[i], .values = own,
+                                     .pulls = own + replay->turns.count};
+    }
     GP_EACH (turn, replay->turns)
         play_turn(&play, &players[turn->worker], turn->node);
     double total_ns = mean_total(replay, players);
@@ -289,6 +316,7 @@ void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profil
                       replay->spans < profile->cover->step_count;
     replay->spans -= replay->lead_in;
     GP_EACH (worker, replay->workers) {
+        replay->has_punctual |= worker->is_peer && !worker->is_late;
         worker->measured_ns = worker->is_peer ? measure(replay, worker) : 0;
         replay->measured_ns += worker->measured_ns / (double)profile->peers.count;
     }

@@ -25,6 +25,7 @@ struct gp_replay {
     size_t lead_in;     /* 1 if the first span only brings the replay up to speed; else 0 */
     size_t spans;       /* that every peer's track has whole after that, and that are measured */
     double measured_ns; /* their sum, as a mean over the peers */
+    bool has_punctual;  /* some peer is not late, as none is in a rotation */
 };
 
 /* The profile must have its peers and its blame, and outlive the replay. */
