@@ -15,7 +15,7 @@ needs_seam = pytest.mark.skipif(
 
 
 def replayer(tapes, together=True):
-    """The work begins in a second, or when all ranks are ready; or else on each as soon as it is."""
+    """Together, work begins once all ranks are ready, and a second has passed."""
     start_ns = time.time_ns() + 10**9 if together else 0
     return [sys.executable, ROOT / "tests/seam/replay.py", BUILD / "tests", tapes, start_ns]
 
