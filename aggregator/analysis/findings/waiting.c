@@ -110,10 +110,11 @@ static void add_straggler(struct gp_diagnosis *d, const struct gp_straggler *who
                           worker->source->host ? worker->source->host : "?");
     else
         gp_strings_extend(out, "Rank %" PRId64, worker->source->rank);
-    gp_strings_extend(out,
-                      " held the others up: %s. It was last to %" PRId64 " of %" PRId64
-                      " collectives, where they waited %s for it on average.",
-                      cause->why, who->times_last, worker->meetings,
+    gp_strings_extend(out, " held the others up: %s. It was last to %" PRId64, cause->why,
+                      who->times_last);
+    if (!who->is_host) /* a host's ranks may each attend other collectives */
+        gp_strings_extend(out, " of %" PRId64, worker->meetings);
+    gp_strings_extend(out, " collectives, where they waited %s for it on average.",
                       gp_text_duration((double)who->caused_ns / (double)who->times_last).text);
     if (who->pattern && !who->is_host)
         gp_strings_extend(out, " This %s: it was late in %" PRId64 " of %" PRId64 " steps.",
