@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Runs seeded rounds of random faults on real jobs, and checks the accounts of each.
 
 A seed fixes the faults and their order, but not the moments at which processes run. Needs root.

@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Times how long `gpuprof top` takes to show a change, by reading its terminal. Needs tmux.
 
 real: one rank of a real MPI job is stopped, and let go again.

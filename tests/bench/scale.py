@@ -1,4 +1,4 @@
-#!/usr/bin/env python3
+#!/usr/bin/python3
 """Measures aggregators and the report on simulated jobs, and checks their planted answers.
 
 collect: the load generator sends to aggregators on loopback, in real time.
