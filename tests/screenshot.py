@@ -1,4 +1,4 @@
-"""Retakes docs/report.png: /usr/bin/python3 tests/screenshot.py TRACES. It needs Chromium and pngquant."""
+"""Retakes docs/report.png from the traces given. It needs pytest, Chromium and pngquant."""
 
 import sys
 import tempfile
