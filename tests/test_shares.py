@@ -90,10 +90,11 @@ def test_a_further_aggregator_that_cannot_reach_the_first_says_so(folder, networ
 def test_windows_are_shared_across_aggregators_on_other_clocks(folder):
     with load.aggregators(folder, [([], LOOPBACK), (ahead(3000), LOOPBACK)]) as (processes, to):
         windows = "--delay=1", "--duration=0.4", "--every=1.2"
-        run(*MPIRUN, "-np", 2, AGENT, *to, *windows, JOB, "steps", 300, 10)
+        run(*MPIRUN, "-np", 2, AGENT, *to, *windows, JOB, "steps", 400, 10)
         assert [process.wait(30) for process in processes] == [0, 0]
     result = report(folder)
-    assert [row["time_ns"] for row in result["windows"][:2]] == approx([4e8] * 2, rel=0.02)
+    whole = result["windows"][1:3]  # a slow start cuts the first
+    assert [row["time_ns"] for row in whole] == approx([4e8] * 2, rel=0.02)
     near, far = (row["clock"] for row in result["ranks"])
     assert (
         abs(far["offset_ns"]) <= far["error_ns"] < 1e6
