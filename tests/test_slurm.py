@@ -163,5 +163,5 @@ def test_tasks_that_spawn_their_ranks(torch, slurm):
 
 
 def test_the_doctor_checks_every_node(slurm):
-    said = slurm("srun", "-N2", "-n4", GPUPROF, "doctor").stdout
+    said = " ".join(slurm("srun", "-N2", "-n4", GPUPROF, "doctor").stdout.split())
     assert said.count("srun, with 4 tasks") == 1 and "all tasks share it" in said
