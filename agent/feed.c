@@ -102,10 +102,8 @@ void gp_feed_keep_ledger(struct gp_feed *feed, struct gp_ledger *ledger)
     feed->definitions.last_shape = ledger->last_shape;
     gp_intake_resume(&feed->intake);
     feed->framed = gp_intake_count_taken(&feed->intake) - ledger->unwanted;
-    /* Word of its start, or of its end, may have died with the drainer. */
-    const struct gp_windows *windows = &ledger->windows;
-    if (windows->count && (feed->windowed || windows->count > 1 || !windows->open))
-        gp_windows_define(windows, &feed->definitions.packed);
+    /* Word of a window's start, or of its end, may have died with the drainer. */
+    gp_windows_define(&ledger->windows, feed->windowed, &feed->definitions.packed);
 }
 
 void gp_feed_free(struct gp_feed *feed)

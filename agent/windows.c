@@ -36,8 +36,11 @@ bool gp_schedule_wants(const struct gp_schedule *schedule, int64_t now_ns)
     return now_ns >= planned(schedule, now_ns - TRAIL_NS).start_ns - LEAD_NS;
 }
 
-void gp_windows_define(const struct gp_windows *windows, gp_bytes *definitions)
+void gp_windows_define(const struct gp_windows *windows, bool scheduled, gp_bytes *definitions)
 {
+    /* A job with no schedule is taken to be traced throughout, until its first window ends. */
+    if (!windows->count || (!scheduled && windows->count == 1 && windows->open))
+        return;
     Gp__Window window = GP__WINDOW__INIT;
     window.id = windows->count;
     window.start_ns = windows->start_ns;
@@ -46,7 +49,7 @@ void gp_windows_define(const struct gp_windows *windows, gp_bytes *definitions)
 }
 
 static void close_if_over(struct gp_windows *windows, struct gp_interval next, int64_t now_ns,
-                          int64_t gpu_since_ns, gp_bytes *definitions)
+                          int64_t gpu_since_ns)
 {
     /* The plan moves when the agent learns the run's origin. */
     int64_t end_ns = now_ns >= next.start_ns ? next.end_ns : GP_MIN(windows->end_ns, now_ns);
@@ -54,8 +57,6 @@ static void close_if_over(struct gp_windows *windows, struct gp_interval next, i
         end_ns = GP_MIN(end_ns, -gpu_since_ns);
     windows->end_ns = GP_MAX(windows->start_ns, end_ns);
     windows->open = now_ns < windows->end_ns;
-    if (!windows->open)
-        gp_windows_define(windows, definitions);
 }
 
 void gp_windows_follow(struct gp_windows *windows, const struct gp_schedule *schedule,
@@ -69,8 +70,11 @@ void gp_windows_follow(struct gp_windows *windows, const struct gp_schedule *sch
     int64_t gpu_since_ns = ring->gpu_since_ns;
     gpu_since_ns = GP_MAX(gpu_since_ns, -INT64_MAX); /* whatever the job wrote, it is negated */
     struct gp_interval next = planned(schedule, now_ns);
-    if (windows->open)
-        close_if_over(windows, next, now_ns, gpu_since_ns, definitions);
+    if (windows->open) {
+        close_if_over(windows, next, now_ns, gpu_since_ns);
+        if (!windows->open)
+            gp_windows_define(windows, gp_schedule_has_windows(schedule), definitions);
+    }
     if (windows->open || gpu_since_ns < 0 || now_ns < next.start_ns)
         return;
 
@@ -82,6 +86,5 @@ void gp_windows_follow(struct gp_windows *windows, const struct gp_schedule *sch
     windows->open = true;
     windows->start_ns = next.start_ns;
     windows->end_ns = next.end_ns;
-    if (windows->count > 1 || gp_schedule_has_windows(schedule))
-        gp_windows_define(windows, definitions);
+    gp_windows_define(windows, gp_schedule_has_windows(schedule), definitions);
 }

@@ -27,7 +27,7 @@ struct gp_windows {
 };
 
 /* Adds the latest window to a packed Definitions message. */
-void gp_windows_define(const struct gp_windows *windows, gp_bytes *definitions);
+void gp_windows_define(const struct gp_windows *windows, bool scheduled, gp_bytes *definitions);
 
 /* Sets what the ring wants, and adds the windows that have opened or closed to `definitions`, a
  * packed Definitions message. Times are on the process's clock. Call it often. */
