@@ -154,6 +154,13 @@ def test_kernels_keep_their_names_through_a_drainers_death(folder):
         assert kernels[name]["time_ns"] == approx(kernels[name]["launches"] * ms * 10**6, rel=0.01)
 
 
+def stop_after(agent, steps, more):
+    goal = steps.stat().st_size + more
+    wait_until(lambda: steps.stat().st_size > goal)
+    Path("stop").touch()
+    assert agent.wait(60) == 0
+
+
 def test_a_window_that_closed_just_before_its_drainer_died_stays_closed(folder):
     """A drainer sends word of that with its next batch, up to 250 ms later."""
     steps = Path("steps-0")
@@ -163,10 +170,7 @@ def test_a_window_that_closed_just_before_its_drainer_died_stays_closed(folder):
         drainer = own_process("gpuprof-drainer", folder)
         time.sleep(max(0, due - time.monotonic()))
         os.kill(drainer, signal.SIGKILL)
-        goal = steps.stat().st_size + 60
-        wait_until(lambda: steps.stat().st_size > goal)
-        Path("stop").touch()
-        assert agent.wait(60) == 0
+        stop_after(agent, steps, 60)
     assert sum(row["time_ns"] for row in report(folder)["windows"]) < 2.3e9
 
 
@@ -175,10 +179,7 @@ def test_windows_and_tallies_go_on_through_a_drainers_death(folder):
         steps = Path("steps-0")
         wait_until(lambda: steps.exists() and steps.stat().st_size > 250)
         os.kill(own_process("gpuprof-drainer", folder), signal.SIGKILL)
-        goal = steps.stat().st_size + 130
-        wait_until(lambda: steps.stat().st_size > goal)
-        Path("stop").touch()
-        assert agent.wait(60) == 0
+        stop_after(agent, steps, 130)
     result = report(folder)
     (tally,) = result["tallies"]
     assert steps.stat().st_size - 130 <= tally["count"] <= steps.stat().st_size
