@@ -6,7 +6,8 @@
 
 struct gp_replay_worker {
     const struct gp_node *nodes;
-    size_t count, first_value; /* its nodes' place among all */
+    size_t count;
+    size_t first_value; /* its nodes' place among all */
     bool is_peer, is_late;
     double measured_ns;
 };
