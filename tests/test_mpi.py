@@ -88,6 +88,7 @@ def test_a_receive_posted_early_does_not_blame_its_sender(folder):
     assert blamed(report(folder)) == [(1, "compute")]
 
 
+@pytest.mark.alone  # on busy processors its set-up can outlast the planted wait
 @pytest.mark.parametrize("way", range(3), ids=["fence", "neighbours", "polled neighbours"])
 def test_waiting_in_unmatched_calls_is_communication_and_clears_nobody(folder, way):
     profile(folder, 2, JOB, "unmatched", way, 600)
