@@ -5,13 +5,13 @@ from itertools import accumulate
 
 import pytest
 from seam.playing import job, needs_seam, replay
+from seam.tape import ARRAY, MANAGED, PINNED
 from support.exports import export, read_trace, select
 from support.kineto import Trace
 from support.machines import STEP_MS, alerts, watched
 from support.product import reference_file, report, steady, study, text
 from support.simulated import MB
 
-PINNED, ARRAY, MANAGED = 2, 4, 5
 ON_DEVICE, ON_HOST = [0, 1], [0, 3]  # a CUmemAllocationProp, up to its location
 
 

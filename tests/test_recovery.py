@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 from pytest import approx
-from seam.playing import FLOATS, job, needs_seam, replayer, save
+from seam.playing import FLOATS, job, needs_seam, replay, replayer, save
+from seam.tape import DEVICE_STATIC
 from support.launching import ahead, runs, together
 from support.product import (
     AGENT,
@@ -131,6 +132,23 @@ def test_a_killed_rank_keeps_gpu_work_that_filled_no_buffer(folder):
         agent.kill()
     result = report(folder)
     assert result["kernels"][0]["launches"] == 10 and not result["ranks"][0]["complete"]
+
+
+@needs_seam
+@pytest.mark.parametrize("first_kernel_ms", [300, 1300])
+def test_the_variables_of_a_module_do_not_swell_what_a_killed_rank_loses(folder, first_kernel_ms):
+    """A simulated tape, with as many static variables as NCCL's kernels have."""
+    (tape,) = tapes = job(1)
+    tape.kernel("set-up", 0, 1)
+    tape.wait(2)
+    for _ in range(1300):
+        tape.add(memory=8, kind=DEVICE_STATIC)
+    tape.wait(first_kernel_ms)
+    for number in range(10):
+        tape.kernel("slow", first_kernel_ms + number, first_kernel_ms + number + 1)
+    tape.wait(first_kernel_ms + 10)
+    tape.add(buffer_size=2048)
+    assert sum(row["launches"] for row in replay(folder, tapes)["kernels"]) == 11
 
 
 @needs_seam

@@ -40,7 +40,8 @@ static _Atomic int detachments;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static uint8_t *current;
-static size_t capacity, used;
+static size_t used;
+size_t seam_capacity; /* of the latest buffer */
 static _Atomic size_t dropped_records;
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc callback,
@@ -157,7 +158,7 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
 static void deliver(void)
 {
     if (current)
-        on_complete(NULL, 0, current, capacity, used);
+        on_complete(NULL, 0, current, seam_capacity, used);
     current = NULL;
     used = 0;
 }
@@ -219,13 +220,13 @@ void seam_record(const CUpti_Activity *record, size_t size)
         return;
     pthread_mutex_lock(&lock);
     if (!current)
-        on_request(&current, &capacity, &(size_t){0});
+        on_request(&current, &seam_capacity, &(size_t){0});
     for (size_t i = 0; i < SLOT_BYTES; i++)
         if (size > SLOT_BYTES || current[used + i]) /* the client promised zeroed buffers */
             abort();
     memcpy(current + used, record, size);
     used += SLOT_BYTES;
-    if (used + SLOT_BYTES > capacity)
+    if (used + SLOT_BYTES > seam_capacity)
         deliver();
     pthread_mutex_unlock(&lock);
 }

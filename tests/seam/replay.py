@@ -225,6 +225,9 @@ class Player:
     def dropped(self, line):
         self.cupti.seam_drop(c.c_size_t(line["dropped"]))
 
+    def buffer_size(self, line):
+        assert c.c_size_t.in_dll(self.cupti, "seam_capacity").value == line["buffer_size"]
+
     def memory(self, line):
         record, size = bytearray(128), line["memory"]
         head = 49, 1 if size > 0 else 2, line.get("kind", 3), 0, 0, abs(size), time.time_ns()

@@ -11,6 +11,7 @@
     {"record": HEX, "texts": {OFFSET: TEXT}}                         a CUPTI activity record
     {"memory": BYTES, "kind": KIND, "pool": POOL}                    CUPTI saw an allocation or free
     {"virtual": CALL, "arguments": [...], "lasts": SECONDS}          cuMemCreate and its kin
+    {"buffer_size": BYTES}                                           the latest buffer must be so
     {"dropped": N}                                                   CUPTI lost so many
     {"busy": true}                                                   queued work does not end
     {"cupti_version": N}                                             CUPTI is of another release
@@ -26,7 +27,7 @@ from dataclasses import dataclass
 
 MS = 1_000_000
 HTOD, DTOH, DTOD = 1, 2, 8
-PAGEABLE, PINNED, DEVICE = 1, 2, 3
+PAGEABLE, PINNED, DEVICE, ARRAY, MANAGED, DEVICE_STATIC = range(1, 7)
 NCCL_KERNEL = "ncclDevKernel_AllReduce_Sum_f32_RING_LL"
 
 

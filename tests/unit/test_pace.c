@@ -78,6 +78,21 @@ TEST(nor_does_a_set_up_of_a_few_dozen_records)
     assert_int_equal(s.size, GP_PACE_LEAST_BYTES);
 }
 
+TEST(nor_does_a_full_queue_of_slow_kernels)
+{
+    struct gp_pace pace = {0};
+    for (size_t queued = 0; queued < 1024; queued += GP_PACE_LEAST_BYTES / RECORD_BYTES)
+        assert_int_equal(gp_pace_choose_size(&pace, GP_SECOND), GP_PACE_LEAST_BYTES);
+}
+
+TEST(a_flood_gets_large_buffers_before_any_comes_back)
+{
+    struct gp_pace pace = {0};
+    int takes = 1;
+    while (gp_pace_choose_size(&pace, GP_SECOND) < GP_PACE_MOST_BYTES)
+        assert_in_range(++takes, 0, 600);
+}
+
 TEST(a_pause_inside_a_buffer_is_not_work)
 {
     struct gp_pace_span span = {0};
@@ -95,6 +110,8 @@ int main(void)
         cmocka_unit_test(pauses_do_not_shrink_the_buffers_of_long_bursts),
         cmocka_unit_test(short_bursts_do_not_swell_them),
         cmocka_unit_test(nor_does_a_set_up_of_a_few_dozen_records),
+        cmocka_unit_test(nor_does_a_full_queue_of_slow_kernels),
+        cmocka_unit_test(a_flood_gets_large_buffers_before_any_comes_back),
         cmocka_unit_test(a_pause_inside_a_buffer_is_not_work),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -80,7 +80,8 @@ static uint64_t nccl_node_of(const CUpti_ActivityKernel9 *kernel)
     return kernel->graphNodeId;
 }
 
-static void take_record(const CUpti_Activity *record, int64_t wanted_until_ns,
+/* False if it is of a kind that is not kept. */
+static bool take_record(const CUpti_Activity *record, int64_t wanted_until_ns,
                         struct gp_pace_span *span)
 {
     struct gp_ring_work work;
@@ -101,14 +102,13 @@ static void take_record(const CUpti_Activity *record, int64_t wanted_until_ns,
         work = from_memset((const void *)record);
         break;
     case CUPTI_ACTIVITY_KIND_MEMORY2:
-        gp_memory_take_record((const void *)record, wanted_until_ns);
-        return;
+        return gp_memory_take_record((const void *)record, wanted_until_ns);
     default:
-        return; /* synchronisation and the like are not work */
+        return false; /* synchronisation and the like are not work */
     }
     gp_pace_add_work(span, work.start_ns, work.end_ns);
     if (work.start_ns > wanted_until_ns)
-        return;
+        return true;
     gp_launches_attribute((uint32_t)work.correlation, &work);
     work.correlation = gp_launch_id((uint32_t)work.correlation, node);
     gp_devices_note(work.shape.device);
@@ -116,6 +116,7 @@ static void take_record(const CUpti_Activity *record, int64_t wanted_until_ns,
         gp_tracer_drop(GP_LANE_WORK, 1);
     else
         gp_tracer_work(&work);
+    return true;
 }
 
 static void CUPTIAPI on_buffer_requested(uint8_t **buffer, size_t *size, size_t *max_records)
@@ -135,13 +136,16 @@ static void CUPTIAPI on_buffer_completed(CUcontext context, uint32_t stream, uin
         until_ns += gp_clock_read(CLOCK_REALTIME) - gp_clock_now();
     CUpti_Activity *record = NULL;
     struct gp_pace_span span = {0};
-    while (valid_bytes &&
-           gp_cupti.cuptiActivityGetNextRecord(buffer, valid_bytes, &record) == CUPTI_SUCCESS)
-        take_record(record, until_ns, &span);
+    size_t records = 0, kept = 0;
+    for (; valid_bytes &&
+           gp_cupti.cuptiActivityGetNextRecord(buffer, valid_bytes, &record) == CUPTI_SUCCESS;
+         records++)
+        kept += take_record(record, until_ns, &span);
     size_t dropped = 0;
     if (gp_cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS)
         gp_tracer_drop(GP_LANE_WORK, dropped);
-    gp_buffers_return(buffer, valid_bytes, &span);
+    /* Loading a module gives a record for each of its variables, which is no part of the pace. */
+    gp_buffers_return(buffer, kept ? valid_bytes * kept / records : 0, &span);
 }
 
 static const struct {

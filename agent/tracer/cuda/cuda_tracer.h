@@ -69,7 +69,8 @@ enum gp_memory_call {
     GP_MEMORY_RELEASE,
 };
 
-void gp_memory_take_record(const CUpti_ActivityMemory3 *record, int64_t wanted_until_ns);
+/* False if it is of a kind of memory that is not followed. */
+bool gp_memory_take_record(const CUpti_ActivityMemory3 *record, int64_t wanted_until_ns);
 void gp_memory_note_call(enum gp_memory_call which, const void *parameters);
 
 /* launches.c: ids for launches, and who made them when. */

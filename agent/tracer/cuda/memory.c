@@ -25,15 +25,17 @@ static void note_change(int64_t wall_ns, int64_t device, int64_t bytes, enum gp_
                                           .shape = {GP_RING_MEMORY, .device = (uint32_t)device}});
 }
 
-void gp_memory_take_record(const CUpti_ActivityMemory3 *record, int64_t wanted_until_ns)
+bool gp_memory_take_record(const CUpti_ActivityMemory3 *record, int64_t wanted_until_ns)
 {
     bool frees = record->memoryOperationType == CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
-    if ((record->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_DEVICE ||
-         record->memoryKind == CUPTI_ACTIVITY_MEMORY_KIND_ARRAY) &&
-        (int64_t)record->timestamp <= wanted_until_ns)
+    if (record->memoryKind != CUPTI_ACTIVITY_MEMORY_KIND_DEVICE &&
+        record->memoryKind != CUPTI_ACTIVITY_MEMORY_KIND_ARRAY)
+        return false;
+    if ((int64_t)record->timestamp <= wanted_until_ns)
         note_change((int64_t)record->timestamp, record->deviceId,
                     frees ? -(int64_t)record->bytes : (int64_t)record->bytes,
                     record->memoryPoolConfig.memoryPoolType ? GP_MEMORY_POOLED : GP_MEMORY_DIRECT);
+    return true;
 }
 
 /* The rest need the lock. */

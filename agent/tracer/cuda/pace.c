@@ -6,7 +6,10 @@
 #define LEAST_BUSY_NS (400 * GP_MS) /* a short burst says little of what follows it */
 
 enum {
-    HASTY_TAKES = 32, /* in one survey; then the size is too small to wait for its end */
+    /* In one survey. A full queue of launches takes about 110 of the least buffers, and loading
+     * NCCL's kernels about 70. Neither says that the GPU is fast. */
+    BURST_TAKES = 256,
+    HASTY_TAKES = 32, /* more than that; then the size is too small to wait for the survey's end */
 };
 
 void gp_pace_add_work(struct gp_pace_span *span, int64_t start_ns, int64_t end_ns)
@@ -50,7 +53,8 @@ size_t gp_pace_choose_size(struct gp_pace *pace, int64_t now_ns)
         *pace = (struct gp_pace){now_ns, .latest_ns = pace->latest_ns, .size = GP_PACE_LEAST_BYTES};
         while (pace->size < wanted && pace->size < GP_PACE_MOST_BYTES)
             pace->size *= 2;
-    } else if (++pace->takes % HASTY_TAKES == 0 && pace->size < GP_PACE_MOST_BYTES) {
+    } else if (++pace->takes > BURST_TAKES && pace->takes % HASTY_TAKES == 0 &&
+               pace->size < GP_PACE_MOST_BYTES) {
         pace->size *= 2;
     }
     return pace->size;
