@@ -3,10 +3,12 @@
 import random
 
 import pytest
-from support import kineto
+from support import kineto, simulated
 from support.kineto import Trace, lockstep, planted, traces, train
 from support.product import blamed, report, steady, text
 from support.simulated import MS
+
+BLOCKING = 2
 
 
 def finding(result, kind):
@@ -231,6 +233,42 @@ def test_idle_time_is_gaps_or_stalls(tmp_path):
     assert stakes == [("host_stalls", 13), ("launch_gaps", 4), ("copies", 2)]
     assert 'before "copy host to GPU"' in finding(result, "host_stalls")["evidence"]
     assert "pin_memory" in finding(result, "copies")["advice"]
+
+
+@pytest.mark.parametrize("calls_at", [[100], [2000], [100, 1012, 2000, 3000]])
+@pytest.mark.parametrize("last_kernel", [0, 2])
+@pytest.mark.parametrize("windows", [[], [(50, 2600), (2900, 3600)]])
+def test_time_around_the_gpus_work_changes_no_stake(folder, calls_at, last_kernel, windows):
+    """As when MPI hands out NCCL's id first, and gathers the results last."""
+    job = simulated.ranks(2)
+    for rank in job:
+        rank.kernel("gemm", 1000, 1010)
+        rank.kernel("gemm", 1018, 1030)
+        rank.collective("allreduce", 2**20, 1030, 1035)
+        if last_kernel:
+            rank.kernel("update", 1035, 1035 + last_kernel)
+        for at in calls_at:
+            length = 0 if at == 1012 else 500
+            call = rank.enqueue("broadcast", 128, at, members=[1, 0])
+            call |= {"role": BLOCKING, "end": rank.raw(at + length), "correlation": 0}
+        rank.last_ms = 4000
+        if windows:
+            rank.trace_only(*windows)
+    result = report(simulated.write(folder, job), "--all")
+    counted = sum(row["count"] for row in result["collectives"] if row["bytes"] == 128)
+    assert counted == sum(not windows or 1000 < at < 2600 for at in calls_at)
+    stakes = {row["kind"]: row["at_stake_ns"] / MS for row in result["diagnosis"]}
+    assert stakes == pytest.approx({"host_stalls": 8, "exposed_communication": 5}, abs=0.01)
+
+
+def test_nor_does_the_time_around_each_cycle_of_a_profiler(tmp_path):
+    for cycle, at in enumerate((0, 1000)):
+        trace = Trace()
+        trace.range(f"ProfilerStep#{cycle}", at, at + 300)
+        trace.kernel("gemm", at + 100, at + 110)
+        trace.kernel("gemm", at + 114, at + 130)
+        trace.write(tmp_path / f"{cycle}.json")
+    assert finding(report(tmp_path, "--all"), "host_stalls")["at_stake_ns"] == pytest.approx(8 * MS)
 
 
 def test_the_kernel_table(folder):

@@ -37,6 +37,12 @@ static gp_intervals spans_of(const struct gp_cover *cover, const struct gp_sourc
                           cover->step_count, 0};
 }
 
+/* The profiler starts and stops at times of its own, which are no part of a rank's span. */
+static bool notes_cycles(const struct gp_reducer *reducer)
+{
+    return reducer->source->imported && reducer->cover->whole;
+}
+
 void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
                      const struct gp_cover *cover, struct gp_map *durations)
 {
@@ -57,6 +63,7 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
                                .computing_until_ns = -GP_SANE_LIMIT,
                                .company = {steps, .comm_until_ns = -GP_SANE_LIMIT}};
     gp_track_init(&worker.track, spans_of(cover, source), source->gpu_sharers * GP_TURN_NS);
+    worker.track.trims = notes_cycles(reducer);
     GP_EACH (known, source->shapes) {
         if (known->shape.kind == GP_WORK_KERNEL)
             prepare_kernel(&reducer->shapes[known - source->shapes.items], known, durations);
@@ -88,12 +95,6 @@ static void add_gap(const struct gp_reducer *reducer, struct gp_worker *worker, 
         worker->longest_stall_ns = GP_MAX(worker->longest_stall_ns, covered_ns);
         next->stall_ns += covered_ns;
     }
-}
-
-/* The profiler starts and stops at times of its own, which are no part of a rank's span. */
-static bool notes_cycles(const struct gp_reducer *reducer)
-{
-    return reducer->source->imported && reducer->cover->whole;
 }
 
 static void add_to_cycle(struct gp_worker *worker, const struct gp_event *event)
@@ -244,7 +245,9 @@ static void add_event(struct gp_reducer *reducer, const struct gp_event *event)
         add_call(reducer, event);
     if (event->activity != GP_COMMUNICATION || (!event->shape && !event->operation_count))
         return;
-    int32_t node = gp_track_communication(&worker->track, event);
+    int32_t node = !event->shape && worker->is_gpu && reducer->cover->whole
+                       ? gp_track_host_call(&worker->track, event, worker->sweep.last_ns)
+                       : gp_track_communication(&worker->track, event);
     if (event->shape && !can_be_matched(reducer->source, event))
         worker->history.unmatched_ns += event->end_ns - event->start_ns;
     if (!event->operation_count)

@@ -14,8 +14,11 @@ enum {
 
 void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns)
 {
-    *track = (struct gp_track){
-        .spans = spans, .turn_ns = turn_ns, .forks_end_ns = -GP_SANE_LIMIT, .joinable = GP_NO_NODE};
+    *track = (struct gp_track){.spans = spans,
+                               .turn_ns = turn_ns,
+                               .forks_end_ns = -GP_SANE_LIMIT,
+                               .joinable = GP_NO_NODE,
+                               .rested.at_ns = INT64_MIN};
 }
 
 static int32_t add(struct gp_track *track, enum gp_node_kind kind, int64_t start_ns, int64_t end_ns)
@@ -96,23 +99,36 @@ static void pass_edge(struct gp_track *track, int64_t at_ns)
     if (!track->begun)
         track->done = (struct gp_mark){at_ns, .join = GP_NO_NODE};
     track->begun = true;
-    idle_until(track, at_ns, NULL);
+    bool rested = track->open && track->rested.at_ns == at_ns; /* only host calls came since */
+    if (!rested)
+        idle_until(track, at_ns, NULL);
     int32_t edge = add(track, track->open ? GP_NODE_CLOSE : GP_NODE_OPEN, at_ns, at_ns);
-    track->nodes.items[edge].mark = mark_at(track, at_ns);
+    track->nodes.items[edge].mark = rested ? track->rested : mark_at(track, at_ns);
     track->spans_done += track->open;
     track->open = !track->open;
     track->ended = track->spans_done == track->spans.count;
 }
 
-/* Whether this time is to be recorded. A span with no start opens with the first event. */
+/* Where a span begins or ends, given that an event at or after that edge has come. */
+static int64_t place_edge(const struct gp_track *track, const struct gp_interval *span,
+                          int64_t at_ns)
+{
+    if (track->open && track->trims)
+        return GP_MIN(span->end_ns, GP_MAX(track->done.at_ns, track->forks_end_ns));
+    if (track->open)
+        return span->end_ns;
+    return span->start_ns == INT64_MIN || (track->trims && at_ns < span->end_ns) ? at_ns
+                                                                                 : span->start_ns;
+}
+
+/* Whether this time is to be recorded. */
 static bool reach(struct gp_track *track, int64_t at_ns)
 {
     while (!track->ended && track->spans_done < track->spans.count) {
         const struct gp_interval *span = &track->spans.items[track->spans_done];
-        int64_t edge_ns = track->open ? span->end_ns : span->start_ns;
-        if (edge_ns > at_ns)
+        if ((track->open ? span->end_ns : span->start_ns) > at_ns)
             break;
-        pass_edge(track, edge_ns == INT64_MIN ? at_ns : edge_ns);
+        pass_edge(track, place_edge(track, span, at_ns));
     }
     return track->begun && !track->ended;
 }
@@ -198,6 +214,18 @@ int32_t gp_track_communication(struct gp_track *track, const struct gp_event *ev
     if (latest)
         *latest = fork;
     return fork;
+}
+
+int32_t gp_track_host_call(struct gp_track *track, const struct gp_event *event, int64_t worked_ns)
+{
+    if (track->ended || !track->open ||
+        event->start_ns >= track->spans.items[track->spans_done].end_ns)
+        return GP_NO_NODE; /* only work opens or closes a span */
+    if (worked_ns <= event->start_ns && worked_ns >= track->done.at_ns) {
+        idle_until(track, worked_ns, NULL);
+        track->rested = track->done;
+    }
+    return gp_track_communication(track, event);
 }
 
 void gp_track_end(struct gp_track *track, int64_t at_ns, bool closing)

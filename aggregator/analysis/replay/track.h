@@ -64,10 +64,12 @@ struct gp_track {
 
     gp_intervals spans; /* borrowed */
     int64_t turn_ns;    /* for which a shared GPU may hold back a kernel that is ready */
+    bool trims;         /* each span is cut to its work. Set it after gp_track_init() */
     bool begun, open, ended;
-    int64_t forks_end_ns; /* the latest so far */
-    struct gp_mark done;  /* the end of the main line so far */
-    int32_t joinable;     /* the first of the forks that have ended and are not joined */
+    int64_t forks_end_ns;  /* the latest so far */
+    struct gp_mark done;   /* the end of the main line so far */
+    struct gp_mark rested; /* where it was when the GPU last had no work left */
+    int32_t joinable;      /* the first of the forks that have ended and are not joined */
     GP_ARRAY(int32_t) running;
     GP_ARRAY(struct gp_track_stream) streams;
     GP_ARRAY(struct gp_track_launch) launches; /* the latest that ran beside communication */
@@ -79,6 +81,10 @@ void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns);
  * second returns its node. */
 void gp_track_work(struct gp_track *track, const struct gp_event *event);
 int32_t gp_track_communication(struct gp_track *track, const struct gp_event *event);
+
+/* A call of the host, where what is measured runs from a GPU's first work to its last. Its work so
+ * far ends at `worked_ns`. */
+int32_t gp_track_host_call(struct gp_track *track, const struct gp_event *event, int64_t worked_ns);
 
 /* Records no more. Spans that end by then are whole, and with `closing` an open one ends there. */
 void gp_track_end(struct gp_track *track, int64_t at_ns, bool closing);
