@@ -12,12 +12,16 @@ DRAWS = 2000
 
 def by_process(processes, key="wall_ns", summary=median):
     """{tool: a time for each of its processes}, as if every round had been a typical one."""
-    times = [[turn[key] for turn in process["turns"]] for process in processes]
-    levels = [geometric_mean(one_round) for one_round in zip(*times, strict=True)]
-    tools = {}
-    for process, own in zip(processes, times, strict=True):
-        paired = summary([time / level for time, level in zip(own, levels, strict=True)])
-        tools.setdefault(process["tool"], []).append(paired * median(levels))
+    rounds, tools = {}, {}
+    for process in processes:
+        for number, turn in enumerate(process["turns"]):
+            rounds.setdefault((process["crew"], number), []).append(turn[key])
+    levels = {name: geometric_mean(times) for name, times in rounds.items()}
+    typical = median(levels.values())
+    for process in processes:
+        turns = enumerate(process["turns"])
+        paired = summary([turn[key] / levels[process["crew"], number] for number, turn in turns])
+        tools.setdefault(process["tool"], []).append(paired * typical)
     return tools
 
 

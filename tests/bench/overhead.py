@@ -3,7 +3,7 @@
 
 Needs nvcc, PyTorch, psutil, Nsight Systems and an H200's memory. Prints a table and verdicts for
 each workload as it ends, and exits 1 if a target is surely missed or a measurement failed.
-OUT/results.json has every turn. Only the soak may run beside other jobs.
+OUT/results.json has every turn. Nothing else may use the GPU meanwhile.
 """
 
 import argparse
@@ -56,7 +56,8 @@ def parse_options():
     add("--workloads", nargs="+", choices=WORKLOADS, default=usual, help="all but the soak")
     add("--tools", nargs="+", choices=crew.TOOLS, default=crew.TOOLS, help="untraced is implied")
     add("--processes", type=int, help="for each tool with a close target; the others get half")
-    add("--seconds", type=float, help="of turns, for each workload")
+    add("--crews", type=int, default=1, help="times to start all those processes afresh (1)")
+    add("--seconds", type=float, help="of turns, for each workload and crew")
     add("--batch", type=int, default=32, help="sequences in a GPU-bound step (32)")
     options = machine.parse_options(parser)
     options.tools = [tool for tool in crew.TOOLS if tool in ("untraced", *options.tools)]

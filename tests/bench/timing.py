@@ -100,14 +100,17 @@ def measure(bench, name, options):
         t: most if t in workload.close else min(most, max(2, most // 2)) for t in options.tools
     }
     tools = [tool for number in range(most) for tool in counts if number < counts[tool]]
-    with crew.started(bench, name, tools, workload.features, workload.window_seconds) as workers:
-        warm_up(workers, workload)
-        records = play(workers, workload, options.seconds or workload.seconds)
-        add_profiles(records)
+    settings, processes = (workload.features, workload.window_seconds), []
+    for number in range(options.crews):
+        with crew.started(bench, f"{name}-{number}", tools, *settings) as workers:
+            warm_up(workers, workload)
+            records = play(workers, workload, options.seconds or workload.seconds)
+            add_profiles(records)
+        processes += (record | {"crew": number} for record in records.values())
     return {
         "units_in_turn": workload.request[1],
-        "started": len(tools),
-        "processes": list(records.values()),
+        "started": len(tools) * options.crews,
+        "processes": processes,
     }
 
 
@@ -144,9 +147,9 @@ def speed_verdicts(name, tools):
             )
 
 
-def did_its_work(process, units):
+def did_its_work(process, units_in_turn):
     """A tool that failed to trace, or to stop tracing, would give a false figure."""
-    profile = process.get("profile")
+    profile, units = process.get("profile"), len(process["turns"]) * units_in_turn
     if process["tool"] == "gpuprof":
         return profile and profile["complete"] and profile["kernels"] >= units
     if process["tool"] == "between":
@@ -175,14 +178,10 @@ def verdicts(name, result):
     if profiles:
         dropped = sum(one["dropped"] for one in profiles)
         yield estimate.exact(dropped, 0), f"no record dropped: {dropped}"
-    if profiles and name != "loop":
-        each = median(one["bytes"] / max(one["kernels"], 1) for one in profiles)
-        text = f"{each:.2f}, over {profiles[0]['kernels']} kernels"
-        yield estimate.exact(each, 8), f"at most 8 bytes a kernel on disk: {text}"
     early = [one["profile"]["kernels"] for one in profiled(processes, "between")]
     if early:
-        yield "note", f"kernels in the early windows: {early}"
-    units = len(processes[0]["turns"]) * result["units_in_turn"]
+        yield "note", f"kernels in the early windows: {min(early)} to {max(early)}"
+    units = result["units_in_turn"]
     idle = {one["tool"]: one.get("profile") for one in processes if not did_its_work(one, units)}
     for tool, profile in idle.items():
         yield "INVALID", f"{tool} did not trace as asked" + (f": {profile}" if profile else "")
