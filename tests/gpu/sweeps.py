@@ -16,7 +16,7 @@ from pathlib import Path
 
 import machine
 
-ALL_SECONDS, SCALING_SECONDS, RUN_SECONDS = 210, 70, 40
+ALL_SECONDS, SCALING_SECONDS, RUN_SECONDS = 330, 70, 40
 BATCH, PASSES = 2048, 4
 NETWORK = ["--steps=30", "--layers=8", "--width=1024"]
 CONFIGURATIONS = {
