@@ -271,6 +271,18 @@ def test_nor_does_the_time_around_each_cycle_of_a_profiler(tmp_path):
     assert finding(report(tmp_path, "--all"), "host_stalls")["at_stake_ns"] == pytest.approx(8 * MS)
 
 
+def test_a_broadcast_on_the_host_does_not_pass_for_unmatched_gpu_collectives(folder):
+    job = simulated.ranks(2)
+    for rank in job:
+        call = rank.enqueue("broadcast", 128, 100, members=[1, 0])
+        call |= {"role": BLOCKING, "end": rank.raw(101), "correlation": 0}
+        rank.kernel("gemm", 1000, 1010)
+        rank.kernel("ncclDevKernel_AllReduce_Sum_f32_RING_LL", 1010, 1015)
+    said = text(simulated.write(folder, job), "--all")
+    assert "No collective on a GPU was matched" in said
+    assert "The matched transfer that took the most time, broadcast of 128 B" in said
+
+
 def test_the_kernel_table(folder):
     every, tensor = traces(2), "sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n"
     for trace in every:

@@ -33,6 +33,11 @@ static double share(const struct gp_report *report, const char *key)
     return gp_percent(overall(report, key), overall(report, "span_ns"));
 }
 
+static bool much_is_unmatched(const struct gp_report *report)
+{
+    return share(report, "exposed_unmatched_ns") > 100 * GP_STRAGGLER_SHARE;
+}
+
 static void tell_time(struct gp_report *report, const struct gp_profile *profile)
 {
     gp_strings *out = &report->findings;
@@ -103,9 +108,10 @@ static void tell_no_straggler(struct gp_report *report, const struct gp_profile 
     if (profile->blame.stragglers.count || profile->blame.rotating_ranks.count ||
         profile->blame.companions.count || profile->run->world_size < 2)
         return;
-    if (!s->meetings)
-        gp_strings_add(out, "No collective was matched across ranks, so who was late is unknown.");
-    else if (share(report, "exposed_unmatched_ns") > 100 * GP_STRAGGLER_SHARE)
+    if (!s->meetings) /* beside NCCL, MPI's collectives are listed but their waits do not count */
+        gp_strings_add(out, "No collective%s was matched across ranks, so who was late is unknown.",
+                       profile->ledger.host_waits_count ? "" : " on a GPU");
+    else if (much_is_unmatched(report))
         gp_strings_add(
             out,
             "No rank stands out in the collectives that were matched. At least %.0f%% of "
@@ -138,13 +144,13 @@ static void tell_bandwidth(struct gp_report *report)
         const struct gp_cell *busbw = gp_table_borrow_cell(t, row, "busbw_gb_per_s");
         if (!busbw->known || gp_table_number(t, row, "ranks") < 2)
             continue;
-        gp_strings_add(&report->findings,
-                       "The transfer that took the most time, %s of %s among %.0f ranks, had a bus "
-                       "bandwidth of %s%s GB/s.",
-                       gp_table_borrow_cell(t, row, "op")->text,
-                       gp_text_size(gp_table_number(t, row, "bytes")).text,
-                       gp_table_number(t, row, "ranks"), busbw->at_least ? "at least " : "",
-                       gp_text_real(busbw->real).text);
+        gp_strings_add(
+            &report->findings,
+            "The %stransfer that took the most time, %s of %s among %.0f ranks, had a bus "
+            "bandwidth of %s%s GB/s.",
+            much_is_unmatched(report) ? "matched " : "", gp_table_borrow_cell(t, row, "op")->text,
+            gp_text_size(gp_table_number(t, row, "bytes")).text, gp_table_number(t, row, "ranks"),
+            busbw->at_least ? "at least " : "", gp_text_real(busbw->real).text);
         tell_inner_copies(&report->findings, &report->tables[GP_TABLE_COPIES], busbw->real);
         return;
     }
