@@ -62,8 +62,8 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
                                .lateness.last_met_ns = INT64_MIN,
                                .computing_until_ns = -GP_SANE_LIMIT,
                                .company = {steps, .comm_until_ns = -GP_SANE_LIMIT}};
-    gp_track_init(&worker.track, spans_of(cover, source), source->gpu_sharers * GP_TURN_NS);
-    worker.track.trims = notes_cycles(reducer);
+    gp_track_init(&worker.track, spans_of(cover, source), source->gpu_sharers * GP_TURN_NS,
+                  notes_cycles(reducer));
     GP_EACH (known, source->shapes) {
         if (known->shape.kind == GP_WORK_KERNEL)
             prepare_kernel(&reducer->shapes[known - source->shapes.items], known, durations);

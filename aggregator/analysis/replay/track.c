@@ -12,10 +12,11 @@ enum {
     LAUNCHES_KEPT = 1024
 };
 
-void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns)
+void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns, bool trims)
 {
     *track = (struct gp_track){.spans = spans,
                                .turn_ns = turn_ns,
+                               .trims = trims,
                                .forks_end_ns = -GP_SANE_LIMIT,
                                .joinable = GP_NO_NODE,
                                .rested.at_ns = INT64_MIN};

@@ -64,7 +64,7 @@ struct gp_track {
 
     gp_intervals spans; /* borrowed */
     int64_t turn_ns;    /* for which a shared GPU may hold back a kernel that is ready */
-    bool trims;         /* each span is cut to its work. Set it after gp_track_init() */
+    bool trims;         /* each span is cut to its work */
     bool begun, open, ended;
     int64_t forks_end_ns;  /* the latest so far */
     struct gp_mark done;   /* the end of the main line so far */
@@ -75,7 +75,7 @@ struct gp_track {
     GP_ARRAY(struct gp_track_launch) launches; /* the latest that ran beside communication */
 };
 
-void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns);
+void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns, bool trims);
 
 /* Events must come in order of their start. A processor's compute is an event with no shape. The
  * second returns its node. */
