@@ -11,6 +11,11 @@ from support.simulated import MS
 BLOCKING = 2
 
 
+def broadcast_on_host(rank, start, end):
+    call = rank.enqueue("broadcast", 128, start, members=[1, 0])
+    call |= {"role": BLOCKING, "end": rank.raw(end), "correlation": 0}
+
+
 def finding(result, kind):
     (row,) = (row for row in result["diagnosis"] if row["kind"] == kind)
     return row
@@ -248,9 +253,7 @@ def test_time_around_the_gpus_work_changes_no_stake(folder, calls_at, last_kerne
         if last_kernel:
             rank.kernel("update", 1035, 1035 + last_kernel)
         for at in calls_at:
-            length = 0 if at == 1012 else 500
-            call = rank.enqueue("broadcast", 128, at, members=[1, 0])
-            call |= {"role": BLOCKING, "end": rank.raw(at + length), "correlation": 0}
+            broadcast_on_host(rank, at, at if at == 1012 else at + 500)
         rank.last_ms = 4000
         if windows:
             rank.trace_only(*windows)
@@ -274,8 +277,7 @@ def test_nor_does_the_time_around_each_cycle_of_a_profiler(tmp_path):
 def test_a_broadcast_on_the_host_does_not_pass_for_unmatched_gpu_collectives(folder):
     job = simulated.ranks(2)
     for rank in job:
-        call = rank.enqueue("broadcast", 128, 100, members=[1, 0])
-        call |= {"role": BLOCKING, "end": rank.raw(101), "correlation": 0}
+        broadcast_on_host(rank, 100, 101)
         rank.kernel("gemm", 1000, 1010)
         rank.kernel("ncclDevKernel_AllReduce_Sum_f32_RING_LL", 1010, 1015)
     said = text(simulated.write(folder, job), "--all")
