@@ -12,15 +12,18 @@ DRAWS = 2000
 
 def by_process(processes, key="wall_ns", summary=median):
     """{tool: a time for each of its processes}, as if every round had been a typical one."""
-    rounds, tools = {}, {}
-    for process in processes:
-        for number, turn in enumerate(process["turns"]):
-            rounds.setdefault((process["crew"], number), []).append(turn[key])
-    levels = {name: geometric_mean(times) for name, times in rounds.items()}
-    typical = median(levels.values())
-    for process in processes:
-        turns = enumerate(process["turns"])
-        paired = summary([turn[key] / levels[process["crew"], number] for number, turn in turns])
+    times = [[turn[key] for turn in process["turns"]] for process in processes]
+    crews, tools = {}, {}
+    for process, own in zip(processes, times, strict=True):
+        crews.setdefault(process["crew"], []).append(own)
+    levels = {
+        crew: [geometric_mean(one_round) for one_round in zip(*members, strict=True)]
+        for crew, members in crews.items()
+    }
+    typical = median(level for own in levels.values() for level in own)
+    for process, own in zip(processes, times, strict=True):
+        rounds = zip(own, levels[process["crew"]], strict=True)
+        paired = summary([time / level for time, level in rounds])
         tools.setdefault(process["tool"], []).append(paired * typical)
     return tools
 
