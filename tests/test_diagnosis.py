@@ -240,6 +240,43 @@ def test_idle_time_is_gaps_or_stalls(tmp_path):
     assert "pin_memory" in finding(result, "copies")["advice"]
 
 
+@pytest.mark.parametrize(
+    ("kernels", "exposed"),
+    [([(0.01, 10)], 0), ([(0.5, 10)], 0.5), ([(1, 3), (2, 4), (6, 10)], 3), ([(0, 1), (8, 10)], 7)],
+)
+def test_compute_hides_a_copy_that_began_before_it(tmp_path, kernels, exposed):
+    trace = Trace()
+    for step, at in enumerate(range(0, 50, 10)):
+        trace.range(f"ProfilerStep#{step}", at, at + 10)
+        trace.work("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", at, at + 8, stream=8)
+        for start, end in kernels:
+            trace.kernel("gemm", at + start, at + end)
+    result = steady(trace.write(tmp_path / "t.json"))
+    stakes = {row["kind"]: row["at_stake_per_step_ns"] / MS for row in result["diagnosis"]}
+    assert stakes == ({"copies": exposed} if exposed else {})
+
+
+@pytest.mark.parametrize("window", [(1005, 1109), (1025, 1158), (1060, 1175)])
+def test_work_that_a_window_cuts_is_no_stall(folder, window):
+    job = simulated.ranks(2)
+    for rank in job:
+        for at in range(1000, 1200, 50):
+            rank.kernel("gemm", at, at + 10)
+            rank.collective("allreduce", 2**20, at + 10, at + 50)
+        rank.trace_only(window)
+    assert kinds(report(simulated.write(folder, job))) == ["exposed_communication"]
+
+
+@pytest.mark.parametrize("kept", [range(4), range(8, 12)], ids=["ends early", "begins late"])
+def test_steps_that_a_trace_lacks_are_no_stall(folder, kept):
+    every = traces(2)
+    for trace, steps in zip(every, (range(12), kept), strict=True):
+        for step in steps:
+            trace.range(f"ProfilerStep#{step}", 10 * step, 10 * step + 10)
+            trace.kernel("gemm", 10 * step, 10 * step + 10)
+    assert kinds(steady(kineto.write(folder, every))) == []
+
+
 @pytest.mark.parametrize("calls_at", [[100], [2000], [100, 1012, 2000, 3000]])
 @pytest.mark.parametrize("last_kernel", [0, 2])
 @pytest.mark.parametrize("windows", [[], [(50, 2600), (2900, 3600)]])

@@ -54,6 +54,13 @@ def check_sanity(result):
             row[f"{part}_ns"] for part in ("compute", "exposed_comm", "exposed_memory", "idle")
         ]
         assert row["span_ns"] is None or sum(parts) == row["span_ns"]
+    stakes = {row["kind"]: row["at_stake_ns"] for row in result["diagnosis"]}
+    for kinds, key in (
+        (["host_stalls", "launch_gaps"], "idle_ns"),
+        (["copies"], "exposed_memory_ns"),
+    ):
+        of_all_ranks = sum(row[key] or 0 for row in result["ranks"])
+        assert sum(stakes.get(kind, 0) for kind in kinds) <= 1.02 * of_all_ranks, kinds
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -62,7 +62,8 @@ void gp_reducer_init(struct gp_reducer *reducer, const struct gp_source *source,
                                .lateness.last_met_ns = INT64_MIN,
                                .computing_until_ns = -GP_SANE_LIMIT,
                                .company = {steps, .comm_until_ns = -GP_SANE_LIMIT}};
-    gp_track_init(&worker.track, spans_of(cover, source), source->gpu_sharers * GP_TURN_NS,
+    gp_track_init(&worker.track, spans_of(cover, source),
+                  gp_source_correct(source, source->start_ns), source->gpu_sharers * GP_TURN_NS,
                   notes_cycles(reducer));
     GP_EACH (known, source->shapes) {
         if (known->shape.kind == GP_WORK_KERNEL)
@@ -99,15 +100,19 @@ static void add_gap(const struct gp_reducer *reducer, struct gp_worker *worker, 
 
 static void add_to_cycle(struct gp_worker *worker, const struct gp_event *event)
 {
-    const struct gp_interval *cycle = gp_intervals_find(worker->covered, event->start_ns);
-    if (!cycle)
-        return;
-    struct gp_interval work = {event->start_ns, GP_MIN(event->end_ns, cycle->end_ns)};
-    size_t count = worker->cycles.count;
-    if (count && worker->cycles.items[count - 1].start_ns >= cycle->start_ns)
-        gp_interval_widen(&worker->cycles.items[count - 1], work);
-    else
-        GP_PUSH(worker->cycles) = work;
+    const gp_intervals *covered = worker->covered;
+    int64_t end_ns = GP_MAX(event->end_ns, event->start_ns + 1);
+    for (size_t i = gp_intervals_seek(covered, event->start_ns);
+         i < covered->count && covered->items[i].start_ns < end_ns; i++) {
+        struct gp_interval cycle = covered->items[i];
+        struct gp_interval work = {GP_MAX(event->start_ns, cycle.start_ns),
+                                   GP_MIN(event->end_ns, cycle.end_ns)};
+        size_t at = gp_intervals_seek(&worker->cycles, cycle.start_ns);
+        if (at < worker->cycles.count)
+            gp_interval_widen(&worker->cycles.items[at], work);
+        else
+            GP_PUSH(worker->cycles) = work;
+    }
 }
 
 static inline void count(struct gp_shape_totals *totals, int64_t duration_ns, int64_t bytes)
@@ -323,8 +328,10 @@ void gp_reducer_finish(struct gp_reducer *reducer, struct gp_omissions *omission
     GP_EACH (worker, reducer->workers) {
         bool whole = reducer->cover->whole;
         gp_worker_finish(worker, !whole);
-        if (worker->sweep.used)
-            gp_track_end(&worker->track, whole ? worker->sweep.last_ns : GP_SANE_LIMIT, whole);
+        if (worker->sweep.used && whole)
+            gp_track_end(&worker->track, worker->sweep.last_ns, true);
+        else if (worker->sweep.used)
+            gp_track_run_out(&worker->track, worker->extent.end_ns);
     }
     if (reducer->pattern)
         gp_pattern_finish(reducer->pattern);

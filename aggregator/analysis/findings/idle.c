@@ -105,7 +105,7 @@ static void add_copies(struct gp_diagnosis *d)
             : "Copy on a stream of its own, ahead of the compute that needs it.";
     gp_strings *out = gp_diagnosis_add(
         d, (struct gp_finding){"copies", stake_of(d, GP_SPENT_COPYING), .advice = advice});
-    gp_strings_extend(out, "Copies ran with nothing beside them. The most time went to %s%s%s",
+    gp_strings_extend(out, "Copies ran with no compute beside them. The most time went to %s%s%s",
                       link ? "copying " : "memsets", link ? link : "",
                       pageable ? ", with pageable memory" : "");
     if (gp_table_number(t, 0, "gb_per_s") > 0)

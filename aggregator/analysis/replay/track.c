@@ -12,12 +12,15 @@ enum {
     LAUNCHES_KEPT = 1024
 };
 
-void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns, bool trims)
+void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t known_ns, int64_t turn_ns,
+                   bool trims)
 {
     *track = (struct gp_track){.spans = spans,
                                .turn_ns = turn_ns,
                                .trims = trims,
                                .forks_end_ns = -GP_SANE_LIMIT,
+                               .computed_ns = -GP_SANE_LIMIT,
+                               .cut_ns = known_ns,
                                .joinable = GP_NO_NODE,
                                .rested.at_ns = INT64_MIN};
 }
@@ -76,11 +79,11 @@ static void idle_until(struct gp_track *track, int64_t at_ns, const struct gp_ev
         track->done.join = join;
         track->done.at_ns = resumed_ns;
     }
-    int64_t idle_ns = at_ns - track->done.at_ns;
-    if (idle_ns <= 0)
-        return;
-    track->done.spent_ns[idle_ns < GP_STALL_NS ? GP_SPENT_IN_GAPS : GP_SPENT_STALLED] += idle_ns;
-    track->done.at_ns = at_ns;
+    int64_t idle_ns = at_ns - GP_MAX(track->done.at_ns, track->cut_ns);
+    if (idle_ns > 0)
+        track->done.spent_ns[idle_ns < GP_STALL_NS ? GP_SPENT_IN_GAPS : GP_SPENT_STALLED] +=
+            idle_ns;
+    track->done.at_ns = GP_MAX(track->done.at_ns, at_ns);
 }
 
 /* The main line may be busy beyond this time. */
@@ -88,7 +91,7 @@ static struct gp_mark mark_at(const struct gp_track *track, int64_t at_ns)
 {
     struct gp_mark mark = track->done;
     int64_t ahead_ns = GP_MAX(0, mark.at_ns - at_ns);
-    int64_t computing_ns = GP_MIN(ahead_ns, mark.spent_ns[GP_SPENT_COMPUTING]);
+    int64_t computing_ns = GP_MIN(ahead_ns, GP_MAX(0, track->computed_ns - at_ns));
     mark.spent_ns[GP_SPENT_COMPUTING] -= computing_ns;
     mark.spent_ns[GP_SPENT_COPYING] -= ahead_ns - computing_ns;
     mark.at_ns -= ahead_ns;
@@ -101,6 +104,8 @@ static void pass_edge(struct gp_track *track, int64_t at_ns)
         track->done = (struct gp_mark){at_ns, .join = GP_NO_NODE};
     track->begun = true;
     bool rested = track->open && track->rested.at_ns == at_ns; /* only host calls came since */
+    if (track->forks_end_ns > at_ns)
+        track->cut_ns = GP_MAX(track->cut_ns, at_ns);
     if (!rested)
         idle_until(track, at_ns, NULL);
     int32_t edge = add(track, track->open ? GP_NODE_CLOSE : GP_NODE_OPEN, at_ns, at_ns);
@@ -134,6 +139,14 @@ static bool reach(struct gp_track *track, int64_t at_ns)
     return track->begun && !track->ended;
 }
 
+static bool admit(struct gp_track *track, const struct gp_event *event)
+{
+    bool recorded = reach(track, event->start_ns);
+    if (!recorded)
+        track->cut_ns = GP_MAX(track->cut_ns, event->end_ns);
+    return recorded;
+}
+
 static void remember(struct gp_track *track, const struct gp_event *event)
 {
     size_t count = track->launches.count;
@@ -148,11 +161,33 @@ static void remember(struct gp_track *track, const struct gp_event *event)
     GP_PUSH(track->launches) = (struct gp_track_launch){event->correlation, track->done};
 }
 
+static void reassign(struct gp_mark *mark, int64_t from_ns, int64_t until_ns)
+{
+    int64_t hidden_ns = GP_MAX(0, GP_MIN(until_ns, mark->at_ns) - from_ns);
+    mark->spent_ns[GP_SPENT_COPYING] -= hidden_ns;
+    mark->spent_ns[GP_SPENT_COMPUTING] += hidden_ns;
+}
+
+/* A copy that began first has been given the time that this compute shares with it. */
+static void hide_copies(struct gp_track *track, const struct gp_event *compute)
+{
+    int64_t from_ns = GP_MAX(compute->start_ns, track->computed_ns);
+    track->computed_ns = GP_MAX(track->computed_ns, compute->end_ns);
+    if (from_ns >= track->done.at_ns)
+        return;
+    reassign(&track->done, from_ns, compute->end_ns);
+    for (size_t i = track->launches.count;
+         i-- > 0 && track->launches.items[i].ended.at_ns > from_ns;)
+        reassign(&track->launches.items[i].ended, from_ns, compute->end_ns);
+}
+
 void gp_track_work(struct gp_track *track, const struct gp_event *event)
 {
-    if (!reach(track, event->start_ns))
+    if (!admit(track, event))
         return;
     idle_until(track, event->start_ns, event);
+    if (event->activity != GP_MEMORY)
+        hide_copies(track, event);
     if (event->end_ns <= track->done.at_ns)
         return;
     track->done.spent_ns[event->activity == GP_MEMORY ? GP_SPENT_COPYING : GP_SPENT_COMPUTING] +=
@@ -196,7 +231,7 @@ static struct gp_mark find_ready(const struct gp_track *track, const struct gp_n
 
 int32_t gp_track_communication(struct gp_track *track, const struct gp_event *event)
 {
-    if (!reach(track, event->start_ns))
+    if (!admit(track, event))
         return GP_NO_NODE;
     int32_t *latest = event->shape ? latest_on(track, event->shape->shape.stream) : NULL;
     int32_t before = latest ? *latest : GP_NO_NODE;
@@ -234,6 +269,14 @@ void gp_track_end(struct gp_track *track, int64_t at_ns, bool closing)
     if (reach(track, at_ns) && track->open && closing)
         pass_edge(track, at_ns);
     track->ended = true;
+}
+
+void gp_track_run_out(struct gp_track *track, int64_t known_ns)
+{
+    if (reach(track, known_ns))
+        idle_until(track, known_ns, NULL);
+    track->cut_ns = GP_SANE_LIMIT;
+    gp_track_end(track, GP_SANE_LIMIT, false);
 }
 
 void gp_track_free(struct gp_track *track)

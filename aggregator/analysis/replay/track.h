@@ -67,6 +67,8 @@ struct gp_track {
     bool trims;         /* each span is cut to its work */
     bool begun, open, ended;
     int64_t forks_end_ns;  /* the latest so far */
+    int64_t computed_ns;   /* likewise the end of compute; from there to `done` only copies run */
+    int64_t cut_ns;        /* idling before this may have a cause that was not recorded */
     struct gp_mark done;   /* the end of the main line so far */
     struct gp_mark rested; /* where it was when the GPU last had no work left */
     int32_t joinable;      /* the first of the forks that have ended and are not joined */
@@ -75,7 +77,9 @@ struct gp_track {
     GP_ARRAY(struct gp_track_launch) launches; /* the latest that ran beside communication */
 };
 
-void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t turn_ns, bool trims);
+/* Nothing is known of the worker before `known_ns`. */
+void gp_track_init(struct gp_track *track, gp_intervals spans, int64_t known_ns, int64_t turn_ns,
+                   bool trims);
 
 /* Events must come in order of their start. A processor's compute is an event with no shape. The
  * second returns its node. */
@@ -88,6 +92,10 @@ int32_t gp_track_host_call(struct gp_track *track, const struct gp_event *event,
 
 /* Records no more. Spans that end by then are whole, and with `closing` an open one ends there. */
 void gp_track_end(struct gp_track *track, int64_t at_ns, bool closing);
+
+/* Makes all spans whole, for a worker of which nothing is known after this time. */
+void gp_track_run_out(struct gp_track *track, int64_t known_ns);
+
 void gp_track_free(struct gp_track *track);
 
 #endif
