@@ -98,6 +98,9 @@ enum gp_memory_kind {
 #define GP_RANGE_PROFILER_STEP "ProfilerStep#"
 #define GP_RANGE_OPERATORS "PyTorch"
 
+/* What exports call the time between windows, and the importer knows it by. */
+#define GP_GAP_NAME "not traced on every rank"
+
 /* What launches of one kind have in common. It has no padding, so it can be hashed whole. */
 struct gp_shape {
     uint32_t kind; /* enum gp_work_kind */

@@ -15,7 +15,7 @@ from support.exports import (
     read_trace,
 )
 from support.names import AWKWARD, awkward_job
-from support.product import ROOT, run, steady
+from support.product import ROOT, report, run, steady, warned
 from support.simulated import ranks, write
 
 
@@ -144,6 +144,23 @@ def test_a_viewer_reads_the_merged_file(folder, tmp_path, name):
         for rank in (0, 1)
         for gpu in ("", " GPU 0")
     ]
+
+
+def test_a_windowed_run_reads_back_with_its_steps_and_waits(tmp_path):
+    windowed = ROOT / "tests/runs/1-gpu-windows"
+    export(windowed, tmp_path / "run.json.gz")
+    ours, again = report(windowed), report(tmp_path / "run.json.gz")
+    assert len(again["windows"]) == len(ours["windows"]) > 1
+    assert again["steps"]["mean_ns"] == approx(ours["steps"]["mean_ns"])
+    for key in "span_ns", "idle_ns", "wait_ns", "transfer_ns":
+        assert [row[key] for row in again["ranks"]] == [approx(row[key]) for row in ours["ranks"]]
+    assert [row["kind"] for row in again["diagnosis"]] == ["exposed_communication"]
+
+
+def test_warnings_come_back_with_an_export(tmp_path):
+    killed = ROOT / "tests/runs/1-gpu-mismatch"
+    export(killed, tmp_path / "run.json")
+    assert warned(report(tmp_path / "run.json"), report(killed)["warnings"][0])
 
 
 def test_names_stay_text(folder, tmp_path):

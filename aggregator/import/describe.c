@@ -187,6 +187,8 @@ bool gp_describe_kernel(struct gp_trace_file *file, const struct gp_fields *even
     if (!named && !gp_fields_measure(event, GP_FIELD_COLLECTIVE))
         return false;
     *operation = from_arguments(file, event);
+    if (gp_fields_measure(event, GP_FIELD_MATCH_KEY))
+        operation->key = gp_hash_text(0, gp_fields_borrow(event, GP_FIELD_MATCH_KEY));
     operation->kernel_op = named ? op_in(name) : GP_OP_NONE;
     return true;
 }

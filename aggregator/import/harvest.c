@@ -212,6 +212,14 @@ static void add_label(struct gp_harvest *harvest, const struct gp_fields *event)
         *(int64_t *)gp_map_get(&harvest->labelled_ranks, &pid, sizeof pid, sizeof rank) = rank;
 }
 
+static void add_gap(struct gp_harvest *harvest, const struct gp_fields *event)
+{
+    struct gp_interval gap;
+    read_times(event, &gap.start_ns, &gap.end_ns);
+    if (gap.start_ns < gap.end_ns)
+        GP_PUSH(harvest->file->gaps) = gap;
+}
+
 bool gp_harvest_add_event(void *context, const struct gp_fields *event, struct gp_error *err)
 {
     struct gp_harvest *harvest = context;
@@ -232,6 +240,9 @@ bool gp_harvest_add_event(void *context, const struct gp_fields *event, struct g
         add_launch(harvest, event);
     else if (category <= ANNOTATION)
         add_range(harvest, event, category == OPERATOR);
+    else if (category == FOREIGN &&
+             strcmp(gp_fields_borrow(event, GP_FIELD_NAME), GP_GAP_NAME) == 0)
+        add_gap(harvest, event);
     harvest->has_foreign_events |= category == FOREIGN;
     return true;
 }

@@ -191,6 +191,30 @@ static struct gp_pairing by_search(const struct lists *lists)
     return best;
 }
 
+/* Keys leave nothing to guess. False if either list has none. */
+static bool by_key(const struct lists *lists, struct gp_pairing *out)
+{
+    struct gp_map unpaired = {0}; /* the other's, by key */
+    for (size_t j = 0; j < lists->other_count; j++)
+        if (lists->other[j]->key)
+            *(size_t *)gp_map_get(&unpaired, &lists->other[j]->key, sizeof(uint64_t), sizeof j) = j;
+    bool keyed = false;
+    for (size_t i = 0; i < lists->own_count; i++)
+        keyed |= lists->own[i]->key && gp_map_count(&unpaired);
+    if (keyed)
+        *out = new_pairing(lists);
+    for (size_t i = 0; keyed && i < lists->own_count; i++) {
+        size_t *partner = gp_map_find(&unpaired, &lists->own[i]->key, sizeof(uint64_t));
+        if (!partner)
+            continue;
+        out->partners[i] = (int64_t)*partner;
+        out->plausible++;
+        gp_map_remove(&unpaired, partner);
+    }
+    gp_map_clear(&unpaired);
+    return keyed;
+}
+
 static bool is_causal(const struct lists *lists)
 {
     for (size_t i = 0; i < lists->own_count; i++)
@@ -207,8 +231,11 @@ struct gp_pairing gp_pairing_find(const gp_operation_list *own, const gp_operati
     struct lists lists = {own->items, other->items, own->count, other->count};
     if (!own->count || !other->count)
         return new_pairing(&lists);
+    struct gp_pairing found;
+    if (by_key(&lists, &found))
+        return found;
     bool agreed = own->count == other->count && agree(&lists, 0, 0, own->count);
-    struct gp_pairing found = agreed ? by_order(&lists) : by_search(&lists);
+    found = agreed ? by_order(&lists) : by_search(&lists);
     if (agreed && is_causal(&lists))
         return found;
     struct gp_pairing timed = by_time(&lists, 0);

@@ -36,4 +36,6 @@ void gp_trace_file_free(struct gp_trace_file *file)
     free(file->devices.items);
     free(file->parts.items);
     free(file->trouble);
+    free(file->warnings);
+    free(file->gaps.items);
 }

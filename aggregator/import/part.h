@@ -4,6 +4,7 @@
 #define GP_IMPORT_PART_H
 
 #include "aggregator/import/scanner.h"
+#include "proto/intervals.h"
 #include "proto/map.h"
 #include "proto/record.h"
 
@@ -29,8 +30,10 @@ struct gp_trace_device {
 struct gp_trace_file {
     const char *path;
     enum gp_scan_ending ending;
-    char *trouble; /* unless it is whole */
-    bool simulated;
+    char *trouble;          /* unless it is whole */
+    bool simulated;         /* these three are of gpuprof's own exports */
+    char *warnings;         /* NULL if it has none */
+    gp_intervals gaps;      /* time that was not traced */
     int64_t smallest_group; /* of those of several ranks that it lists; 0 if it lists none */
     struct gp_map name_ids, shape_ids;
     GP_ARRAY(struct gp_trace_name) names;
@@ -48,6 +51,7 @@ struct gp_trace_operation {
     struct gp_call call; /* its peer is a world rank until it is matched, or -1 */
     int64_t start_ns, end_ns;
     int64_t step;          /* the number of its ProfilerStep, as in gp_range */
+    uint64_t key;          /* which its partners share; 0 unless gpuprof exported it */
     enum gp_op kernel_op;  /* as the kernel's name has it, which is the last resort */
     uint64_t group;        /* a hash; 0 if the trace does not say */
     int64_t group_size;    /* likewise */

@@ -129,6 +129,10 @@ void gp_trace_file_read(struct gp_trace_file *file)
     struct gp_scan scan = {&harvest, gp_harvest_add_event, gp_harvest_add_listed, {0}};
     file->ending = gp_scan_file(&scan, file->path, &err);
     file->simulated = gp_fields_integer(&scan.header, GP_FIELD_SIMULATED, 0);
+    const char *list = gp_fields_borrow(&scan.header, GP_FIELD_WARNINGS);
+    if (*list == '[' && strlen(list) > strlen("[]"))
+        file->warnings = gp_format("%.*s", (int)(strlen(list) - strlen("[]")), list + 1);
+    gp_intervals_unite(&file->gaps);
     if (file->ending <= GP_SCAN_CUT_OFF)
         file->ending = divide(&harvest, &scan.header, &err);
     if (file->ending != GP_SCAN_WHOLE)

@@ -135,8 +135,11 @@ static bool read_named(struct search *search, const char *const *paths, size_t c
 
 static bool review(struct gp_trace_job *job, struct gp_error *err)
 {
-    size_t troubled = 0;
+    size_t troubled = 0, warned = 0;
     GP_EACH (file, job->files) {
+        if (file->warnings && !warned++) /* each file of a folder has the same */
+            gp_strings_add(&job->remarks, "%s was exported with these warnings: %s", file->path,
+                           file->warnings);
         if (file->ending == GP_SCAN_FAILED)
             return gp_fail(err, "%s", file->trouble);
         bool cut_off = file->ending == GP_SCAN_CUT_OFF;

@@ -48,11 +48,8 @@ static const struct gp_key root_keys[] = {
 };
 
 static const struct gp_key setting_keys[] = {
-    FIELD("rank", RANK),
-    FIELD("world_size", WORLD_SIZE),
-    FIELD("simulated", SIMULATED),
-    OPENS("pg_config", LISTING),
-    {0},
+    FIELD("rank", RANK),         FIELD("world_size", WORLD_SIZE), FIELD("simulated", SIMULATED),
+    FIELD("warnings", WARNINGS), OPENS("pg_config", LISTING),     {0},
 };
 
 static const struct gp_key listed_keys[] = {
@@ -78,8 +75,9 @@ static const struct gp_key argument_keys[] = {
     FIELD("bytes", BYTES),
     FIELD("size", BYTES), /* on HIP's calls */
     FIELD("name", LABEL),
-    FIELD("true name", NAME), /* in gpuprof's exports */
-    FIELD("rank", RANK),      /* in merged files; PyTorch's own "Rank" is something else */
+    FIELD("true name", NAME),      /* in gpuprof's exports */
+    FIELD("match_key", MATCH_KEY), /* likewise */
+    FIELD("rank", RANK),           /* in merged files; PyTorch's own "Rank" is something else */
     FIELD("Collective name", COLLECTIVE),
     FIELD("dtype", TYPE),
     FIELD("In msg nelems", IN_ELEMENTS),

@@ -107,11 +107,18 @@ static void define_windows(const struct draft *draft, gp_bytes *packed)
 {
     Gp__Window window = GP__WINDOW__INIT;
     GP_EACH (part, draft->parts) {
-        struct gp_interval own = window_of(draft, *part);
-        window.id++;
-        window.start_ns = own.start_ns;
-        window.end_ns = own.end_ns;
-        GP_DEFINE(packed, windows, &window);
+        struct gp_interval whole = window_of(draft, *part);
+        int64_t shift_ns = (*part)->shift_ns;
+        gp_intervals traced = {0};
+        GP_PUSH(traced) = (struct gp_interval){whole.start_ns - shift_ns, whole.end_ns - shift_ns};
+        gp_intervals_subtract(&traced, &(*part)->file->gaps);
+        GP_EACH (own, traced) {
+            window.id++;
+            window.start_ns = own->start_ns + shift_ns;
+            window.end_ns = own->end_ns + shift_ns;
+            GP_DEFINE(packed, windows, &window);
+        }
+        free(traced.items);
     }
 }
 
@@ -130,6 +137,7 @@ static gp_bytes introduce(const struct draft *draft)
     identity.imported = true;
     GP_EACH (part, draft->parts) {
         identity.simulated |= (*part)->file->simulated;
+        identity.windowed |= (*part)->file->gaps.count > 0;
         work_count += (*part)->work_count;
     }
     gp_define_identity(&packed, &identity);

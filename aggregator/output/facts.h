@@ -6,7 +6,6 @@
 #include "aggregator/timeline/run.h"
 
 #define GP_BYTES_UNKNOWN INT64_C(-1)
-#define GP_GAP_NAME "not traced on every rank"
 
 /* "rank 03 (host)", padded so that a viewer's order by name is the order by rank. The caller frees
  * it. */

@@ -229,6 +229,19 @@ static const struct gp_source *find_peer(const struct gp_communicator *communica
                                                         : NULL;
 }
 
+/* As text, since a double would round it. Two ends of a message need not fuse it with the same. */
+static void describe_key(struct gp_trace_file *file, const struct gp_source *source,
+                         const struct gp_event *event)
+{
+    uint64_t key;
+    if ((event->operation_count > 1 && gp_op_is_message(event->operations->op)) ||
+        !gp_facts_key(source, event->operations, &key))
+        return;
+    char *text = gp_format("%" PRIu64, key >> 1);
+    gp_trace_text(file, "match_key", text);
+    free(text);
+}
+
 void gp_kineto_describe_operations(struct gp_trace_file *file, const struct gp_source *source,
                                    const struct gp_event *event)
 {
@@ -243,6 +256,7 @@ void gp_kineto_describe_operations(struct gp_trace_file *file, const struct gp_s
     gp_trace_text(file, "Process Group Description", carried.communicator->name);
     if (has_known_members(carried.communicator))
         describe_members(file, carried.communicator);
+    describe_key(file, source, event);
     if (event->operation_count > 1)
         gp_trace_integer(file, "operations", (int64_t)event->operation_count);
     else if (gp_op_is_message(carried.op) && find_peer(carried.communicator, event->operations))
