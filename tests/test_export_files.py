@@ -47,7 +47,7 @@ def test_an_interruption_changes_nothing(folder, tmp_path, output):
     "arguments",
     [
         ("run", "run/manifest"),
-        ("run", "run/sources/0000000000000001.gps"),
+        ("run", "run/sources/0000000000000001.gps", "--format=perfetto"),
         ("run", "link/new"),
         ("run", "run", "--format=chrome"),
         ("torch/rank-0.json", "torch/../torch/rank-0.json"),

@@ -8,7 +8,7 @@
 #define FORMAT_NAMES "perfetto, chrome, sqlite or tensorboard"
 #define IN_A_VIEWER "open it at https://ui.perfetto.dev"
 
-/* The first is the default. docs/export.md gives the grounds for the limits. */
+/* The first is for a name with no ending. docs/export.md gives the grounds for the limits. */
 static const struct format {
     const char *name;
     bool (*write)(struct gp_export *, struct gp_destination *, struct gp_error *);
@@ -19,7 +19,11 @@ static const struct format {
     bool has_steps;            /* even where they cut nothing */
     bool is_log;               /* it holds steps, in a folder that others write to as well */
 } formats[] = {
-    {"perfetto", gp_export_perfetto, {".pftrace"}, IN_A_VIEWER, .limit = 1000000},
+    {"perfetto",
+     gp_export_perfetto,
+     {".pftrace", ".perfetto-trace"},
+     IN_A_VIEWER,
+     .limit = 1000000},
     {"chrome",
      gp_export_chrome,
      {".json", ".json.gz"},
@@ -58,10 +62,15 @@ static bool is_implied(const struct format *format, const char *path)
 
 static bool choose_format(struct order *order, const char *name, struct gp_error *err)
 {
-    order->format = name ? NULL : formats;
+    order->format = name || strchr(basename(order->to.path), '.') ? NULL : formats;
     for (size_t i = 0; i < GP_COUNT(formats); i++)
         if (name ? strcmp(name, formats[i].name) == 0 : is_implied(&formats[i], order->to.path))
             order->format = &formats[i];
+    if (!order->format && !name)
+        return gp_misuse(err,
+                         "-o: the ending of %s names no format. Use .pftrace, .json, .json.gz or "
+                         ".sqlite, or give --format",
+                         order->to.path);
     if (!order->format)
         return gp_misuse(err, "--format: '%s' is not a format; choose " FORMAT_NAMES, name);
     order->to.is_folder =

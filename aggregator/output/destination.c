@@ -146,6 +146,12 @@ static bool check_folder(const struct gp_destination *to, struct gp_error *err)
 bool gp_destination_check(struct gp_destination *to, const char *input, struct gp_error *err)
 {
     struct stat info;
+    const char *option = to->option ? to->option : "-o";
+    if (*to->path == '-')
+        return gp_misuse(err,
+                         "%s needs a file's name, not %s. For a pipe give /dev/stdout, and for a "
+                         "file of that name ./%s",
+                         option, to->path, to->path);
     free(to->real);
     bool exists = stat(to->path, &info) == 0;
     to->is_stream = exists && !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode);
@@ -155,8 +161,7 @@ bool gp_destination_check(struct gp_destination *to, const char *input, struct g
     if (!to->real)
         return gp_destination_fail(to, strerror(errno), err);
     if (harms(to, input))
-        return gp_misuse(err, "%s: writing %s would change the input, %s",
-                         to->option ? to->option : "-o", to->path, input);
+        return gp_misuse(err, "%s: writing %s would change the input, %s", option, to->path, input);
     bool names_folder =
         exists ? S_ISDIR(info.st_mode) : to->is_folder || gp_path_ends_with(to->path, "/");
     if (names_folder != to->is_folder)
