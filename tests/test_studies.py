@@ -213,6 +213,8 @@ def test_load_balance_is_a_factor(tmp_path, make):
         (["compare", "run0"], 2, "at least two"),
         (["compare", "run0", "absent"], 1, "absent"),
         (["compare", "run0", "run0", "--work-per-step=1,2,3"], 2, "each of the 2"),
+        (["compare", "run0", "run0", "--work-per-step=4,096"], 2, "never thousands"),
+        (["compare", "run0", "run0", "--work-per-step=8,192"], 0, "a number for each run"),
         (["compare", "run0", "run0", "--work-per-step=1.5"], 2, "whole numbers"),
         (["compare", "run0", "run0", "--fail-if-slower=-1"], 2, "plain number"),
         (["compare", "run0", "run0", "--steps=99"], 2, "no step 99"),

@@ -24,23 +24,35 @@ struct order {
          .text = &(order).work},                                                                   \
         GP_RUN_OPTIONS((order).options)
 
+/* As 8,192 may. */
+static bool may_be_one_number(const gp_numbers *work)
+{
+    bool grouped = work->count > 1;
+    GP_EACH (amount, *work)
+        grouped &= *amount < 1000 && (amount == work->items || *amount >= 100);
+    return grouped;
+}
+
 static bool parse_work(const char *text, size_t runs, gp_numbers *work, struct gp_error *err)
 {
     for (const char *rest = text; rest;) {
         char *end;
         errno = 0;
         int64_t amount = GP_PUSH(*work) = strtoll(rest, &end, 10);
-        if (errno || amount < 1 || (*end && *end != ','))
+        if (errno || amount < 1 || *rest == '0' || (*end && *end != ','))
             return gp_misuse(err,
                              "--work-per-step: '%s' is not a list of whole numbers above 0, "
-                             "such as 512,2048",
+                             "such as 512,2048. A comma parts two runs' numbers, never thousands",
                              text);
         rest = *end ? end + 1 : NULL;
     }
-    return work->count <= 1 || work->count == runs ||
-           gp_misuse(err,
-                     "--work-per-step: give one number, or one for each of the %zu runs, not %zu",
-                     runs, work->count);
+    if (work->count > 1 && work->count != runs)
+        return gp_misuse(
+            err, "--work-per-step: give one number, or one for each of the %zu runs, not %zu", runs,
+            work->count);
+    if (may_be_one_number(work))
+        gp_say("--work-per-step: %s is taken as a number for each run, not as thousands", text);
+    return true;
 }
 
 static bool add_run(gp_entries *entries, const char *path, const struct order *order, int64_t work,
