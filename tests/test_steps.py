@@ -101,6 +101,7 @@ def test_steps_without_ranges(folder, options, basis, ms):
     result = steady(write(folder, warmed_up(**options)))
     assert summary(result, "basis", "count", "warm_up", "mean_ns") == (basis, 18, 2, ms)
     assert times(result)[:2] == [approx(500 + ms, abs=2), 30 + ms]
+    assert ("some other loop" in " ".join(result["findings"])) == (basis == "kernels")
     if basis == "optimizer":
         assert result["steps"]["passes"] == options.get("passes", 1)
 

@@ -122,6 +122,10 @@ void gp_findings_tell_coverage(struct gp_report *report, const struct gp_profile
     }
     tell_step_time(out, report);
     tell_steps_covered(out, &report->tables[GP_TABLE_STEPS], profile->cover);
+    if (strcmp(gp_table_borrow_cell(&report->tables[GP_TABLE_STEPS], 0, "basis")->text,
+               "kernels") == 0)
+        gp_strings_extend(out, " Only repeating kernels show these steps, so they may be some "
+                               "other loop; an NVTX range named step would settle it.");
     tell_changes(out, &report->tables[GP_TABLE_CHANGES]);
 }
 
