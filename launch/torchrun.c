@@ -1,6 +1,7 @@
 #include "launch/torchrun.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -42,10 +43,11 @@ static const struct {
 static const char *const flags[] = {"standalone", "module",  "no-python",
                                     "run-path",   "use-env", "virtual-local-rank"};
 
-/* It may stand behind `env`, `python -u`, `uv run` and the like. */
+/* It may stand behind `env`, `python -u`, `uv run` and the like, but not among a script's own
+ * arguments. */
 static char *const *find_arguments(char *const *program)
 {
-    for (char *const *word = program; word && *word; word++) {
+    for (char *const *word = program; word && *word && fnmatch("*.py", *word, 0) != 0; word++) {
         const char *slash = strrchr(*word, '/'), *base = slash ? slash + 1 : *word;
         if (strcmp(base, "torchrun") == 0 || strcmp(base, "torch.distributed.run") == 0 ||
             strcmp(base, "torch.distributed.launch") == 0)
@@ -118,6 +120,8 @@ bool gp_torchrun_read(char *const *program, struct gp_torchrun *out)
         values[i] = preset(i);
     while (word && *word && **word == '-' && strcmp(*word, "--") != 0)
         word += take_option(word, values);
+    if (word && !*word) /* it has nothing to run, so it was only some program's argument */
+        return false;
 
     bool is_static = strcmp(values[BACKEND], "static") == 0;
     const char *nodes = number(values[STANDALONE], 0) ? "1" : values[NNODES];
