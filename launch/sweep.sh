@@ -312,7 +312,7 @@ write_reports() (
     cd -- "$out" && "${study[@]}" >report.txt && "${study[@]}" --json >report.json || exit
     ((${#failures[@]} == 0)) || printf '%s\n' '' "${failures[@]}" >>report.txt
     cat report.txt
-    [[ $("${study[@]:0:2}" --help) != *--html* ]] || "${study[@]}" --html report.html
+    "${study[@]}" --html report.html
 )
 
 report() {
