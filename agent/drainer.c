@@ -199,7 +199,7 @@ static void work(struct drainer *drainer)
     }
 }
 
-static char *name_spool(const struct gp_drainer_settings *settings, uint32_t handovers)
+char *gp_drainer_name_spool(const struct gp_drainer_settings *settings, uint32_t handovers)
 {
     return gp_format("%s/gpuprof-spool-%016" PRIx64, settings->spool_parent,
                      settings->agent + handovers);
@@ -207,7 +207,7 @@ static char *name_spool(const struct gp_drainer_settings *settings, uint32_t han
 
 static void inherit(struct drainer *drainer)
 {
-    char *spool = name_spool(drainer->settings, drainer->settings->handovers - 1);
+    char *spool = gp_drainer_name_spool(drainer->settings, drainer->settings->handovers - 1);
     if (gp_folder_has(spool, GP_FOLDER_MANIFEST))
         gp_strings_add(&drainer->notices,
                        "it has left records in %s; `gpuprof import` adds such folders to a run",
@@ -221,7 +221,7 @@ void gp_drainer_run(const struct gp_drainer_settings *settings)
     struct drainer drainer = {.settings = settings, .context = zmq_ctx_new()};
     gp_sender_init(&drainer.sender, drainer.context, settings->agent, settings->expected_agents);
     drainer.spool.limit_bytes = settings->spool_limit_bytes;
-    drainer.spool.folder = name_spool(settings, settings->handovers);
+    drainer.spool.folder = gp_drainer_name_spool(settings, settings->handovers);
     struct gp_sampler_settings sampling = settings->sampling;
     sampling.without_nvml = settings->handovers > 1; /* it may be what killed the others */
     drainer.guests = (struct gp_guests){

@@ -44,6 +44,9 @@ struct gp_drainer_settings {
     void *search_state;
 };
 
+/* Where the drainer that follows so many deaths puts its spool. The caller frees it. */
+char *gp_drainer_name_spool(const struct gp_drainer_settings *settings, uint32_t handovers);
+
 /* Returns when every guest has ended, and its frames are delivered or in the spool. */
 void gp_drainer_run(const struct gp_drainer_settings *settings);
 

@@ -60,6 +60,7 @@ static void identify(struct gp_feed *feed, pid_t pid, const struct gp_job *job)
     identity.label = gp_wire_text(job->label);
     identity.host_cpus = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 0;
     identity.work_per_step = job->work_per_step;
+    identity.job = job->id;
     identity.windowed = feed->windowed;
     gp_definitions_identify(&feed->definitions, &identity, &job->notices);
 }

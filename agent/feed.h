@@ -13,6 +13,7 @@
 
 /* What all of an agent's sources say about themselves. */
 struct gp_job {
+    uint64_t id;
     const char *command, *label; /* may be NULL */
     gp_strings notices;          /* for the report to pass on */
     int64_t work_per_step;

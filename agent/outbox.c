@@ -1,5 +1,6 @@
 #include "agent/outbox.h"
 
+#include <libgen.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -113,6 +114,11 @@ static bool make_spool(struct gp_spool *spool)
 {
     if (gp_folder_has(spool->folder, GP_FOLDER_MANIFEST))
         return true;
+    char *copy = gp_format("%s", spool->folder);
+    bool has_parent = gp_file_make_folder(dirname(copy), &spool->failure);
+    free(copy);
+    if (!has_parent)
+        return false;
     mkdir(spool->folder, 0700); /* private, since it is likely in a shared folder */
     return gp_folder_create(spool->folder, 0, &spool->failure);
 }

@@ -1,6 +1,7 @@
 add_library(gp_aggregator STATIC
     collect/collector.c collect/echo.c collect/listener.c collect/roster.c collect/store.c
-    collect/doorman.c collect/herald.c collect/spool.c collect/succession.c collect/tenure.c collect/uplink.c
+    collect/doorman.c collect/herald.c collect/kinship.c collect/spool.c collect/succession.c
+    collect/tenure.c collect/uplink.c
     import/alignment.c import/describe.c import/fields.c import/glossary.c import/groups.c
     import/harvest.c import/join.c import/lineup.c import/pairing.c import/part.c import/reader.c
     import/scanner.c import/stash.c import/traces.c import/walker.c import/writer.c

@@ -8,7 +8,6 @@
 #include "launch/doctor/doctor.h"
 #include "launch/environment.h"
 #include "launch/options.h"
-#include "launch/parting.h"
 #include "launch/program.h"
 #include "launch/wrapper.h"
 #include "proto/hash.h"
@@ -49,16 +48,18 @@ static bool start_drainer(struct gp_agent_options *options, struct gp_wrapper_se
     options->rendezvous.launcher = wrapper->launcher;
     options->rendezvous.awaits_key = true;
     struct gp_drainer_settings *settings = &wrapper->drainer;
+    uint64_t job = gp_hash_text(0, wrapper->launcher.job);
     *settings = (struct gp_drainer_settings){
         .listener = gp_guests_listen(name),
         .agent = gp_key_random_id(),
-        .job = {.command = join_command(options->program),
+        .job = {.id = job,
+                .command = join_command(options->program),
                 .label = options->label ? gp_secrets_hide(options->label) : NULL,
                 .work_per_step = options->work_per_step,
                 .schedule = options->schedule},
-        .sampling = {options->sample_ns, .job = gp_hash_text(0, wrapper->launcher.job)},
+        .sampling = {options->sample_ns, .job = job},
         .expected_agents = wrapper->launcher.agents,
-        .spool_parent = wrapper->spool_parent,
+        .spool_parent = options->spool_dir,
         .spool_limit_bytes = (size_t)options->spool_mib << 20,
         .search = gp_rendezvous_search,
         .search_again = gp_rendezvous_search_again,
@@ -97,7 +98,6 @@ int main(int argc, char **argv)
 
     struct gp_wrapper_settings wrapper = {gp_launcher_detect(options.program),
                                           .summarise = !options.no_summary};
-    wrapper.spool_parent = gp_parting_spool_parent(&wrapper.launcher, options.spool_dir);
     struct gp_child child;
     gp_strings environment = {0};
     int drainer = -1;

@@ -2,6 +2,7 @@
 
 #include "launch/environment.h"
 #include "proto/clock.h"
+#include "proto/file.h"
 #include "proto/port.h"
 
 /* Takes -1 for an option that was not given, and leaves 0. */
@@ -37,7 +38,7 @@ bool gp_agent_options_parse(struct gp_command_line line, int argc, char **argv,
         {"duration", 0, "S", "trace for so long", .duration_ns = &o->schedule.duration_ns},
         {"every", 0, "S", "and start again at this interval", .duration_ns = &o->schedule.every_ns},
         {"sample-every", 0, "S",
-         "read the GPUs' sensors so often; 0 for no sensors (default: 0.25)",
+         "read the GPUs' sensors so often; 0.2 or more, or 0 for none (default: 0.25)",
          .duration_ns = &o->sample_ns},
         {"aggregators", 0, "N", "share the job among so many (default: one for 1,024 agents)",
          .number = &o->rendezvous.aggregators, .least = 1, .most = 1 << 20},
@@ -51,7 +52,7 @@ bool gp_agent_options_parse(struct gp_command_line line, int argc, char **argv,
          .number = &o->ring_mib, .least = 1, .most = 2048},
         {"spool-dir", 0, "DIR", "where undelivered records wait (default: $TMPDIR or /tmp)",
          .text = &o->spool_dir},
-        {"spool-mib", 0, "N", "how much may wait, for each process (default: 1024)",
+        {"spool-mib", 0, "N", "the most that a process's spool may take (default: 1024)",
          .number = &o->spool_mib, .least = 1, .most = 1 << 20},
         {0},
     };
@@ -60,6 +61,7 @@ bool gp_agent_options_parse(struct gp_command_line line, int argc, char **argv,
     int first;
     if (!gp_options_parse(&line, argc, argv, &first, err))
         return false;
+    o->spool_dir = o->spool_dir ? o->spool_dir : gp_file_borrow_temporary_folder();
     o->program = first < argc ? argv + first : NULL;
     if (o->sample_ns && o->sample_ns < 200 * GP_MS)
         return gp_misuse(err,

@@ -1,10 +1,7 @@
 #include "launch/parting.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <fnmatch.h>
-#include <ftw.h>
-#include <glob.h>
 #include <poll.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -30,14 +27,6 @@ enum {
 static bool may_lose_aggregator(const struct gp_launcher *launcher)
 {
     return launcher->swept && !launcher->one_host;
-}
-
-/* A spool that may have to be rescued lies apart from those of the node's other agents. */
-char *gp_parting_spool_parent(const struct gp_launcher *launcher, const char *chosen)
-{
-    const char *parent = chosen ? chosen : gp_file_borrow_temporary_folder();
-    return may_lose_aggregator(launcher) ? gp_format("%s/gpuprof-agent-%s", parent, launcher->agent)
-                                         : gp_format("%s", parent);
 }
 
 static bool is_told_to_end(const struct gp_child *child, int timeout_ms)
@@ -98,7 +87,7 @@ void gp_parting_remove_drafts(const char *folder, const char *name)
 /* A run has one writer at a time, and other agents are doing the same. */
 static bool import(const char *spool, const char *run)
 {
-    char *argv[] = {NULL, "import", "-o", (char *)run, "--", (char *)spool, NULL};
+    char *argv[] = {NULL, "import", "--any-job", "-o", (char *)run, "--", (char *)spool, NULL};
     int64_t deadline_ns = gp_clock_now() + RESCUE_NS;
     while (!gp_parting_run_gpuprof(argv, true, RESCUE_NS)) {
         if (gp_clock_now() > deadline_ns || access(run, W_OK) != 0)
@@ -108,24 +97,38 @@ static bool import(const char *spool, const char *run)
     return true;
 }
 
-bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
-                       const char *spool_parent, int64_t earlier_pulse)
+static gp_strings list_spools(const struct gp_drainer_settings *drainer, uint32_t handovers)
 {
-    if (!may_lose_aggregator(launcher) || rmdir(spool_parent) == 0 || !run)
-        return false;
-    int64_t pulse = gp_lobby_pulse(run);
-    if (pulse && (pulse != earlier_pulse || gp_folder_is_live(run)))
-        return false;
-    char *pattern = gp_format("%s/gpuprof-spool-*", spool_parent);
-    glob_t spools = {0};
-    bool moved = glob(pattern, 0, NULL, &spools) == 0;
-    for (size_t i = 0; moved && i < spools.gl_pathc; i++)
-        moved = import(spools.gl_pathv[i], run);
-    if (moved) {
-        gp_file_remove_tree(spool_parent);
-        gp_lobby_close(run);
+    gp_strings spools = {0};
+    for (uint32_t i = 0; i <= handovers; i++) {
+        char *spool = gp_drainer_name_spool(drainer, i);
+        if (gp_folder_has(spool, GP_FOLDER_MANIFEST))
+            GP_PUSH(spools) = spool;
+        else
+            free(spool);
     }
-    globfree(&spools);
-    free(pattern);
+    return spools;
+}
+
+static bool has_lost_aggregator(const char *run, int64_t earlier_pulse)
+{
+    int64_t pulse = gp_lobby_pulse(run);
+    return !pulse || (pulse == earlier_pulse && !gp_folder_is_live(run));
+}
+
+bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
+                       const struct gp_drainer_settings *drainer, uint32_t handovers,
+                       int64_t earlier_pulse)
+{
+    if (!may_lose_aggregator(launcher) || !run)
+        return false;
+    gp_strings spools = list_spools(drainer, handovers);
+    bool moved = spools.count && has_lost_aggregator(run, earlier_pulse);
+    GP_EACH (spool, spools)
+        if ((moved = moved && import(*spool, run)))
+            gp_file_remove_tree(*spool);
+    if (moved)
+        gp_lobby_close(run);
+    gp_strings_free(&spools);
     return moved;
 }

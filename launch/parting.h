@@ -5,21 +5,20 @@
 #ifndef GP_LAUNCH_PARTING_H
 #define GP_LAUNCH_PARTING_H
 
+#include "agent/drainer.h"
 #include "launch/child.h"
 #include "launch/launcher.h"
-
-/* The folder in which this agent's drainer is to make its spool. The caller frees it. */
-char *gp_parting_spool_parent(const struct gp_launcher *launcher, const char *chosen);
 
 /* If this agent started the aggregator and would take it along, waits a while for it to end. A
  * signal ends the wait. */
 void gp_parting_shelter(const struct gp_launcher *launcher, const char *run,
                         const struct gp_child *child);
 
-/* If the aggregator is gone, with the pulse that it had before, moves the spool into the run.
- * False if there was none to move, or it is still where it was. */
+/* If the aggregator is gone, with the pulse that it had before, moves the spools of this agent's
+ * drainers into the run. False if there was none to move, or one is still where it was. */
 bool gp_parting_rescue(const struct gp_launcher *launcher, const char *run,
-                       const char *spool_parent, int64_t earlier_pulse);
+                       const struct gp_drainer_settings *drainer, uint32_t handovers,
+                       int64_t earlier_pulse);
 
 /* Removes what a gpuprof that was killed had written towards this file of the folder. */
 void gp_parting_remove_drafts(const char *folder, const char *name);

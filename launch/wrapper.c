@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "launch/detach.h"
@@ -135,7 +136,8 @@ static void wait_for_drainer(struct wrapper *wrapper, int64_t limit_ns)
         continue;
     if (wrapper->drainer >= 0)
         gp_say("this rank's records are still on their way; any that cannot be delivered will be "
-               "in a gpuprof-spool-* folder in the spool directory");
+               "in %s/gpuprof-spool-*",
+               wrapper->settings->drainer.spool_parent);
 }
 
 /* The page comes from the summary's pass, after it and within the same limit. */
@@ -150,11 +152,24 @@ static void summarise_run(char *run)
     free(page);
 }
 
+static char *quote_for_shell(const char *word)
+{
+    if (!strpbrk(word, " !\"#$&'()*;<>?[\\]`{|}~"))
+        return gp_format("%s", word);
+    char *quoted = gp_format("'");
+    for (; *word; word++)
+        gp_extend(&quoted, *word == '\'' ? "'\\%c'" : "%c", *word);
+    gp_extend(&quoted, "'");
+    return quoted;
+}
+
 static void close_run(const struct wrapper *wrapper, bool summarise)
 {
     if (summarise)
         summarise_run(wrapper->run);
-    gp_say("for the full report, run: gpuprof report %s", wrapper->run);
+    char *run = quote_for_shell(wrapper->run);
+    gp_say("for the full report, run: gpuprof report %s", run);
+    free(run);
 }
 
 void gp_wrapper_attend(struct gp_child *child, int drainer,
@@ -169,7 +184,7 @@ void gp_wrapper_attend(struct gp_child *child, int drainer,
     int64_t pulse = launcher->swept && wrapper.run ? gp_lobby_pulse(wrapper.run) : 0;
     wait_for_drainer(&wrapper, succeeded || launcher->swept ? EXIT_WAIT_NS : FAILED_EXIT_WAIT_NS);
 
-    if (gp_parting_rescue(launcher, wrapper.run, settings->spool_parent, pulse))
+    if (gp_parting_rescue(launcher, wrapper.run, &settings->drainer, wrapper.handovers, pulse))
         gp_say("the aggregator had ended with its node's tasks, so that spool has now been moved "
                "into %s",
                wrapper.run);

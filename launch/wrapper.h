@@ -8,7 +8,6 @@
 
 struct gp_wrapper_settings {
     struct gp_launcher launcher;
-    const char *spool_parent; /* from gp_parting_spool_parent() */
     bool summarise;
     struct gp_drainer_settings drainer; /* but for its socket to the wrapper, and its handovers */
 };

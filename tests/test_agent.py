@@ -1,6 +1,7 @@
 """Whatever becomes of the profile, the program runs as it would have."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -101,6 +102,28 @@ def test_an_unwritable_folder_loses_nothing(folder, scratch):
     for _ in range(2):
         run(GPUPROF, "import", spool, "-o", folder)
         assert counts(report(folder)) == {("allreduce", 1, 4000): 9}
+
+
+def test_the_last_line_can_be_pasted_into_a_shell():
+    said = run(AGENT, "--no-summary", "-o", "Zoë's $run (2)", JOB, "steps", 3).stderr
+    _, _, folder = shlex.split(said.split("run: ")[-1])
+    assert counts(report(folder)) == {("allreduce", 1, 4000): 3}
+
+
+def test_the_spools_of_two_jobs_are_not_mixed(folder, scratch):
+    Path("file").touch()
+    run(AGENT, "-o", "file/run", JOB, "steps", 9)
+    (own,) = scratch.glob("gpuprof-spool-*")
+    run(AGENT, "-o", "file/run", JOB, "steps", 5)
+    (other,) = set(scratch.glob("gpuprof-spool-*")) - {own}
+    assert "different jobs" in run(GPUPROF, "import", own, other, "-o", folder, status=1).stderr
+    assert not folder.exists()
+    run(GPUPROF, "import", own, "-o", folder)
+    assert "--any-job" in run(GPUPROF, "import", other, "-o", folder, status=1).stderr
+    assert f"{other} is left out" in run(GPUPROF, "import", other, own, "-o", folder).stderr
+    assert counts(report(folder)) == {("allreduce", 1, 4000): 9}
+    run(GPUPROF, "import", "--any-job", other, "-o", folder)
+    assert len(list(folder.glob("sources/*"))) == 2
 
 
 @pytest.fixture

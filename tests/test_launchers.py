@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from seam.playing import needs_seam
 from support.launching import GPU_JOB, assert_whole, runs, together
-from support.product import AGENT, started, wait_until
+from support.product import AGENT, GPUPROF, run, started, wait_until
 
 pytestmark = needs_seam
 
@@ -97,4 +97,40 @@ def test_records_reach_the_run_after_its_aggregators_container_is_killed(nodes, 
             first.send_signal(signal.SIGKILL)
             assert "has now been moved" in second.communicate(timeout=60)[1]
     assert_whole(*runs(), ["near", "far"])
-    assert not list(scratch.glob("gpuprof-agent-*"))
+    assert not list(scratch.glob("gpuprof-spool-*"))
+
+
+@pytest.mark.parametrize("below", [".", "not/yet"])
+def test_spools_under_slurm_are_private_and_where_the_manual_says(nodes, scratch, below):
+    Path("file").touch()
+    together(
+        *job_of(nodes[0], f"{SRUN} GPUPROF_OUTPUT=file/run GPUPROF_SPOOL_DIR={scratch / below}")
+    )
+    spools = (scratch / below).glob("gpuprof-spool-*")
+    assert [spool.stat().st_mode & 0o777 for spool in spools] == [0o700] * 2
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["--launcher", "torchrun"], ["--out", "logs/torchrun", "--lr", 1], ["a.py", "torchrun", "b"]],
+)
+def test_an_argument_that_is_named_torchrun_is_no_launcher(nodes, words):
+    """The shell stands for a program that takes those words."""
+    script = "exec $JOB"
+    job = " ".join(map(str, [sys.executable, *GPU_JOB, 2, "--rank=PMI_RANK"]))
+    settings = [MPICH.format(rank=rank).split() for rank in range(2)]
+    together(
+        *(
+            [*nodes[0], "env", f"JOB={job}", *own, AGENT, "sh", "-c", script, "-", *words]
+            for own in settings
+        )
+    )
+    assert_whole(*runs(), 2)
+
+
+def test_the_spools_of_one_job_make_one_run_in_any_order(nodes, scratch, folder):
+    Path("file").touch()
+    together(*job_of(nodes[0], f"{SRUN} GPUPROF_OUTPUT=file/run"))
+    for spool in scratch.glob("gpuprof-spool-*"):
+        run(GPUPROF, "import", spool, "-o", folder)
+    assert_whole(folder, 2)

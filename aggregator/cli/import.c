@@ -3,10 +3,11 @@
 #include "aggregator/collect/spool.h"
 #include "aggregator/import/traces.h"
 
-static bool import_spools(char *const *paths, size_t count, const char *run, struct gp_error *err)
+static bool import_spools(char *const *paths, size_t count, const char *run, bool of_any_job,
+                          struct gp_error *err)
 {
     size_t added;
-    if (!gp_spool_import(paths, count, run, &added, err))
+    if (!gp_spool_import(paths, count, run, of_any_job, &added, err))
         return false;
     gp_say("added %zu frames to %s", added, run);
     return true;
@@ -42,8 +43,10 @@ static bool import_traces(char *const *paths, size_t count, const char *run, str
 bool gp_command_import(int argc, char **argv, struct gp_error *err)
 {
     const char *run = NULL;
+    bool of_any_job = false;
     const struct gp_option table[] = {
         {"output", 'o', "RUN", "the run to make, or to add spools to", .text = &run},
+        {"any-job", 0, NULL, "also add spools that seem to be another job's", .flag = &of_any_job},
         {0},
     };
     const struct gp_command_line line = {
@@ -63,5 +66,7 @@ bool gp_command_import(int argc, char **argv, struct gp_error *err)
     bool spools = false;
     for (int i = first; i < argc; i++)
         spools |= gp_folder_is_run(argv[i]);
-    return (spools ? import_spools : import_traces)(argv + first, (size_t)(argc - first), run, err);
+    size_t count = (size_t)(argc - first);
+    return spools ? import_spools(argv + first, count, run, of_any_job, err)
+                  : import_traces(argv + first, count, run, err);
 }

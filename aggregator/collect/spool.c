@@ -1,5 +1,6 @@
 #include "aggregator/collect/spool.h"
 
+#include "aggregator/collect/kinship.h"
 #include "aggregator/collect/store.h"
 #include "proto/file.h"
 #include "proto/folder.h"
@@ -40,18 +41,22 @@ static bool prepare(const char *run, struct gp_error *err)
     return gp_folder_create(run, 0, err);
 }
 
-bool gp_spool_import(char *const *spools, size_t count, const char *run, size_t *added,
-                     struct gp_error *err)
+bool gp_spool_import(char *const *paths, size_t count, const char *run, bool of_any_job,
+                     size_t *added, struct gp_error *err)
 {
-    uint64_t reference;
-    for (size_t i = 0; i < count; i++)
-        if (!gp_folder_open(spools[i], &reference, err))
-            return false;
+    gp_strings spools = {0};
     struct gp_store *store = NULL;
-    bool ok = prepare(run, err) && gp_store_open(run, true, &store, err);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = gp_folder_open(paths[i], &(uint64_t){0}, err);
+        gp_strings_add(&spools, "%s", paths[i]);
+    }
+    ok = ok && (of_any_job || gp_kinship_sift(&spools, run, err)) && prepare(run, err) &&
+         gp_store_open(run, true, &store, err);
     *added = 0;
-    for (size_t i = 0; ok && i < count; i++)
-        ok = import_spool(store, spools[i], added, err);
+    GP_EACH (spool, spools)
+        ok = ok && import_spool(store, *spool, added, err);
     gp_store_free(store);
+    gp_strings_free(&spools);
     return ok;
 }

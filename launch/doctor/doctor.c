@@ -94,8 +94,7 @@ static void examine(struct doctor *d)
     if (d->options.program)
         gp_check_program(&d->findings, d->options.program);
     gp_check_tracer(&d->findings, d->options.ring_mib << 20);
-    gp_check_spool(&d->findings,
-                   d->options.spool_dir ? d->options.spool_dir : gp_file_borrow_temporary_folder());
+    gp_check_spool(&d->findings, d->options.spool_dir);
     gp_check_variables(&d->findings);
     gp_check_clock_source(&d->findings);
 }
