@@ -244,7 +244,8 @@ bool gp_sheet_read(struct gp_sheet *sheet, const char *path, struct gp_error *er
     gp_strings_free(&r.row);
     if (ok && !r.tables && r.has_zeros)
         return gp_fail(err,
-                       "%s is not UTF-8 text. Save a spreadsheet or UTF-16 as \"CSV UTF-8\"; for a "
+                       "%s is not UTF-8 text. Unpack a .gz; save a spreadsheet or UTF-16 as \"CSV "
+                       "UTF-8\"; for a "
                        "report, run: ncu --import FILE.ncu-rep --csv --page raw",
                        path);
     if (ok && !r.tables && !sheet->complaints.count)

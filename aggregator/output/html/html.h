@@ -1,4 +1,4 @@
-/* Results as one web page that needs nothing beside it, and stays under 10 MB. */
+/* Results as one web page that needs nothing beside it, and takes about 10 MB at most. */
 #ifndef GP_OUTPUT_HTML_H
 #define GP_OUTPUT_HTML_H
 
