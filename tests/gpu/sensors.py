@@ -19,6 +19,7 @@ import machine
 import psutil
 
 MIB = 2**20
+HOPPER = 9.0  # the first to tell its activity
 # The report's key, nvidia-smi's name, what its unit is in the report's, and the tolerance.
 WITNESSED = [
     ("utilisation_pct", "utilization.gpu", 1, 0.15),
@@ -69,7 +70,11 @@ def sensors(bench):
     watts = gpu["energy_j"] / (result["covered_ns"] / 1e9)
     yield abs(watts / gpu["power_w"] - 1) < 0.15, f"the energy makes {watts:.0f} W"
     active = gpu["tensor_active_pct"]
-    yield active is None or active > 50, f"tensor activity {active}%"
+    capability = machine.call("nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader")
+    yield (
+        float(capability) < HOPPER if active is None else active > 50,
+        f"tensor activity {active}%",
+    )
 
 
 def memory(bench):
