@@ -26,7 +26,7 @@ add_library(gp_aggregator STATIC
     analysis/cleared.c analysis/stalls.c analysis/findings/stalls.c
     analysis/machine/alerts.c analysis/machine/memory.c analysis/machine/reasons.c
     analysis/machine/sensors.c analysis/machine/survey.c analysis/findings/machine.c
-    analysis/replay/replay.c analysis/replay/track.c
+    analysis/replay/prepare.c analysis/replay/replay.c analysis/replay/track.c
     analysis/scene/lane.c analysis/scene/scene.c analysis/scene/strips.c
     live/follower.c live/tail.c live/trend.c live/view.c
     roofline/effort.c roofline/figures.c roofline/gather.c roofline/ncu.c roofline/roofline.c

@@ -148,3 +148,57 @@ def test_a_run_without_steps_says_so(tmp_path):
     trace = kineto.Trace()
     trace.kernel("gemm", 0, 1)
     assert "no steps" in run(GPUPROF, "whatif", trace.write(tmp_path / "t.json"), status=1).stderr
+
+
+@pytest.mark.parametrize("copied_at", [(11, 12), (29, 29.5), (15, 30)])
+def test_a_prefetch_does_not_end_the_wait_for_a_collective(folder, copied_at):
+    every = traces(2)
+    for trace in every:
+        for step, at in enumerate(range(0, 186, 31)):
+            trace.range(f"ProfilerStep#{step}", at, at + 31)
+            trace.kernel("gemm", at, at + 10)
+            trace.collective(1000, at + 10, at + 30)
+            start, end = (at + time for time in copied_at)
+            trace.work("gpu_memcpy", "Memcpy HtoD (Pinned -> Device)", start, end, stream=9)
+            trace.kernel("adam", at + 30, at + 31)
+    assert predicted(kineto.write(folder, every), "--bandwidth=2") == pytest.approx(21)
+
+
+def pipeline(folder, pace=1, stall=0):
+    """Four stages take 8 batches forwards and then backwards. Stage 1 may be slow."""
+    every = simulated.ranks(4)
+    now = [1.0] * 4
+
+    def pass_on(sender, receiver):
+        end = max(now[sender], now[receiver]) + 0.5
+        for rank, op, peer in (sender, "send", receiver), (receiver, "recv", sender):
+            every[rank].enqueue(op, 1000, now[rank], peer=peer)
+            every[rank].kernel(simulated.NCCL_KERNEL, now[rank], end, stream=20)
+            now[rank] = end
+
+    def compute(rank, name, time):
+        time *= pace if rank == 1 else 1
+        every[rank].kernel(name, now[rank], now[rank] + time)
+        now[rank] += time
+
+    for step in range(6):
+        now[1] += stall if step else 0  # before its first work, nothing would record it
+        for name, time, order in ("forward", 5, [0, 1, 2, 3]), ("backward", 10, [3, 2, 1, 0]):
+            for _ in range(8):
+                for rank, following in zip(order, [*order[1:], None], strict=True):
+                    compute(rank, name, time)
+                    if following is not None:
+                        pass_on(rank, following)
+        end = max(now) + 0.1
+        for rank in range(4):
+            every[rank].collective("allreduce", 4, now[rank], end)
+            now[rank] = end
+            compute(rank, "adam", 1)
+    return simulated.write(folder, every)
+
+
+@pytest.mark.parametrize("fault", [{"pace": 1.5}, {"stall": 60}])
+def test_mending_a_stage_leaves_the_bubbles(tmp_path, fault):
+    given, mended = pipeline(tmp_path / "given", **fault), pipeline(tmp_path / "mended")
+    assert [row["rank"] for row in steady(given)["ranks"] if row["late"]] == [1]
+    assert predicted(given, "--without-stragglers") == pytest.approx(measured(mended), rel=0.01)

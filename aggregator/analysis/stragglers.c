@@ -175,6 +175,10 @@ static void add_companions(struct gp_blame *blame, const struct gp_profile *prof
     GP_EACH (worker, profile->peers) {
         if (!gp_blame_is_behind(profile, *worker) || gp_blame_includes(blame, *worker))
             continue;
+        if (gp_replay_is_staged(&profile->ledger, &(*worker)->track) &&
+            !gp_straggler_find_cause(&(struct gp_straggler){.worst = *worker, .workers = 1},
+                                     profile))
+            continue; /* its place in a pipeline puts it behind */
         GP_PUSH(blame->companions) = *worker;
         if (!group.worst || (*worker)->lateness.behind_ns > group.worst->lateness.behind_ns)
             group.worst = *worker;

@@ -2,21 +2,6 @@
 
 #include <math.h>
 
-#include "aggregator/analysis/profile.h"
-
-struct gp_replay_worker {
-    const struct gp_node *nodes;
-    size_t count;
-    size_t first_value; /* its nodes' place among all */
-    bool is_peer, is_late;
-    double measured_ns;
-};
-
-struct gp_replay_turn {
-    int64_t at_ns;
-    int32_t worker, node;
-};
-
 /* Times count from the first node, so that doubles hold them to a fraction of a nanosecond. */
 struct player {
     const struct gp_replay_worker *worker;
@@ -50,8 +35,12 @@ static double place(const struct play *play, const struct player *player,
                     const struct gp_mark *mark)
 {
     double at_ns = (double)(mark->at_ns - play->origin_ns) - player->pulled_ns;
-    for (size_t i = 0; i < GP_SPENDINGS; i++)
-        at_ns -= play->scenario->savings[i] * (double)mark->spent_ns[i];
+    for (size_t i = 0; i < GP_SPENDINGS; i++) {
+        double saving = play->scenario->savings[i];
+        if (play->scenario->without_stragglers)
+            saving += (1 - saving) * player->worker->excess[i];
+        at_ns -= saving * (double)mark->spent_ns[i];
+    }
     return mark->join == GP_NO_NODE ? at_ns : at_ns + player->values[mark->join];
 }
 
@@ -157,7 +146,8 @@ static void gather(const struct play *play, struct gathering *gathering)
     size_t count = gathering->arrived;
     double punctual_ns = find_punctual(members, count), mean_ns = 0;
     for (size_t i = 0; i < count; i++) {
-        if (play->scenario->without_stragglers && members[i].player->worker->is_late)
+        const struct gp_replay_worker *worker = members[i].player->worker;
+        if (play->scenario->without_stragglers && worker->is_late && !worker->is_stage)
             bring_forward(play, &members[i], punctual_ns);
         mean_ns += readiness_of(play, &members[i]) / (double)count;
     }
@@ -199,11 +189,6 @@ static void play_join(const struct play *play, struct player *player, int32_t in
     player->values[index] = at_ns - place(play, player, &resumed);
 }
 
-static bool is_measured(const struct gp_replay *replay, size_t span)
-{
-    return span >= replay->lead_in && span - replay->lead_in < replay->spans;
-}
-
 static void play_turn(const struct play *play, struct player *player, int32_t index)
 {
     const struct gp_node *node = &player->worker->nodes[index];
@@ -213,7 +198,7 @@ static void play_turn(const struct play *play, struct player *player, int32_t in
         play_join(play, player, index);
     else if (node->kind == GP_NODE_OPEN)
         player->opened_ns = place(play, player, &node->mark);
-    else if (is_measured(play->replay, player->spans++))
+    else if (gp_replay_measures(play->replay, player->spans++))
         player->total_ns += place(play, player, &node->mark) - player->opened_ns;
 }
 
@@ -264,68 +249,4 @@ double gp_replay_run(const struct gp_replay *replay, const struct gp_scenario *s
     free(play.members);
     free(play.gatherings);
     return total_ns / replay->measured_ns;
-}
-
-static int compare_turns(const void *left, const void *right)
-{
-    const struct gp_replay_turn *a = left, *b = right;
-    if (a->at_ns != b->at_ns)
-        return GP_COMPARE(a->at_ns, b->at_ns);
-    return a->worker != b->worker ? GP_COMPARE(a->worker, b->worker) : GP_COMPARE(a->node, b->node);
-}
-
-static double measure(const struct gp_replay *replay, const struct gp_replay_worker *worker)
-{
-    size_t spans = 0;
-    double total_ns = 0;
-    int64_t opened_ns = 0;
-    for (const struct gp_node *node = worker->nodes; node < worker->nodes + worker->count; node++) {
-        if (node->kind == GP_NODE_OPEN)
-            opened_ns = node->start_ns;
-        if (node->kind == GP_NODE_CLOSE && is_measured(replay, spans++))
-            total_ns += (double)(node->start_ns - opened_ns);
-    }
-    return total_ns;
-}
-
-static void add_worker(struct gp_replay *replay, const struct gp_worker *worker, bool is_peer,
-                       bool is_late)
-{
-    const struct gp_track *track = &worker->track;
-    int32_t index = (int32_t)replay->workers.count;
-    size_t first_value = replay->turns.count;
-    GP_PUSH(replay->workers) = (struct gp_replay_worker){
-        track->nodes.items, track->nodes.count, first_value, is_peer, is_late, 0};
-    for (size_t i = 0; i < track->nodes.count; i++)
-        GP_PUSH(replay->turns) =
-            (struct gp_replay_turn){track->nodes.items[i].start_ns, index, (int32_t)i};
-}
-
-void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profile)
-{
-    *replay = (struct gp_replay){.ledger = &profile->ledger, .spans = SIZE_MAX};
-    size_t peer = 0;
-    GP_EACH (reducer, profile->reducers)
-        GP_EACH (worker, reducer->workers) {
-            bool is_peer = peer < profile->peers.count && profile->peers.items[peer] == worker;
-            peer += is_peer;
-            add_worker(replay, worker, is_peer, gp_blame_includes(&profile->blame, worker));
-            if (is_peer)
-                replay->spans = GP_MIN(replay->spans, worker->track.spans_done);
-        }
-    replay->lead_in = !profile->cover->whole && replay->spans >= GP_TRACK_LEAST_SPANS &&
-                      replay->spans < profile->cover->step_count;
-    replay->spans -= replay->lead_in;
-    GP_EACH (worker, replay->workers) {
-        replay->has_punctual |= worker->is_peer && !worker->is_late;
-        worker->measured_ns = worker->is_peer ? measure(replay, worker) : 0;
-        replay->measured_ns += worker->measured_ns / (double)profile->peers.count;
-    }
-    GP_SORT(replay->turns, compare_turns);
-}
-
-void gp_replay_free(struct gp_replay *replay)
-{
-    free(replay->workers.items);
-    free(replay->turns.items);
 }

@@ -3,6 +3,7 @@
 #define GP_REPLAY_REPLAY_H
 
 #include "aggregator/analysis/meeting.h"
+#include "aggregator/analysis/replay/track.h"
 
 struct gp_profile;
 
@@ -18,6 +19,22 @@ struct gp_scenario {
     const void *context;
 };
 
+struct gp_replay_worker {
+    const struct gp_node *nodes;
+    size_t count;
+    size_t first_value; /* its nodes' place among all */
+    bool is_peer, is_late;
+    bool is_stage; /* it is late, and on time by being as fast as the rest */
+    double measured_ns;
+    int64_t spent_ns[GP_SPENDINGS]; /* of that */
+    double excess[GP_SPENDINGS];    /* the share of each that a stage takes beyond the rest */
+};
+
+struct gp_replay_turn {
+    int64_t at_ns;
+    int32_t worker, node;
+};
+
 struct gp_replay {
     GP_ARRAY(struct gp_replay_worker) workers;
     GP_ARRAY(struct gp_replay_turn) turns; /* all nodes, in order of time */
@@ -27,6 +44,14 @@ struct gp_replay {
     double measured_ns; /* their sum, as a mean over the peers */
     bool has_punctual;  /* some peer is not late, as none is in a rotation */
 };
+
+static inline bool gp_replay_measures(const struct gp_replay *replay, size_t span)
+{
+    return span >= replay->lead_in && span - replay->lead_in < replay->spans;
+}
+
+/* Whether it sends or receives in every step, as a pipeline's stage does. */
+bool gp_replay_is_staged(const struct gp_ledger *ledger, const struct gp_track *track);
 
 /* The profile must have its peers and its blame, and outlive the replay. */
 void gp_replay_prepare(struct gp_replay *replay, const struct gp_profile *profile);

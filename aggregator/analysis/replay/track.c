@@ -66,6 +66,32 @@ static bool was_awaited(const struct gp_track *track, const struct gp_node *fork
            (exposed_ns >= BLOCKING_NS && exposed_ns >= GP_MIN(at_ns - fork->end_ns, GP_STALL_NS));
 }
 
+static void spend_idle(struct gp_track *track, int64_t until_ns)
+{
+    int64_t idle_ns = until_ns - GP_MAX(track->done.at_ns, track->cut_ns);
+    if (idle_ns > 0)
+        track->done.spent_ns[idle_ns < GP_STALL_NS ? GP_SPENT_IN_GAPS : GP_SPENT_STALLED] +=
+            idle_ns;
+    track->done.at_ns = GP_MAX(track->done.at_ns, until_ns);
+}
+
+/* What is left of those copies once the line has stopped waiting for communication holds it up. */
+static void spend_aside(struct gp_track *track, int64_t until_ns)
+{
+    size_t kept = 0;
+    GP_EACH (copy, track->aside) {
+        int64_t end_ns = GP_MIN(copy->end_ns, until_ns);
+        if (end_ns > GP_MAX(copy->start_ns, track->done.at_ns)) {
+            spend_idle(track, copy->start_ns);
+            track->done.spent_ns[GP_SPENT_COPYING] += end_ns - track->done.at_ns;
+            track->done.at_ns = end_ns;
+        }
+        if (copy->end_ns > until_ns)
+            track->aside.items[kept++] = *copy;
+    }
+    track->aside.count = kept;
+}
+
 /* Brings an idle main line up to this time. By a span's end, all that has ended was needed. */
 static void idle_until(struct gp_track *track, int64_t at_ns, const struct gp_event *next)
 {
@@ -79,11 +105,8 @@ static void idle_until(struct gp_track *track, int64_t at_ns, const struct gp_ev
         track->done.join = join;
         track->done.at_ns = resumed_ns;
     }
-    int64_t idle_ns = at_ns - GP_MAX(track->done.at_ns, track->cut_ns);
-    if (idle_ns > 0)
-        track->done.spent_ns[idle_ns < GP_STALL_NS ? GP_SPENT_IN_GAPS : GP_SPENT_STALLED] +=
-            idle_ns;
-    track->done.at_ns = GP_MAX(track->done.at_ns, at_ns);
+    spend_aside(track, at_ns);
+    spend_idle(track, at_ns);
 }
 
 /* The main line may be busy beyond this time. */
@@ -119,8 +142,11 @@ static void pass_edge(struct gp_track *track, int64_t at_ns)
 static int64_t place_edge(const struct gp_track *track, const struct gp_interval *span,
                           int64_t at_ns)
 {
+    int64_t worked_ns = GP_MAX(track->done.at_ns, track->forks_end_ns);
+    if (track->aside.count)
+        worked_ns = GP_MAX(worked_ns, track->aside.items[track->aside.count - 1].end_ns);
     if (track->open && track->trims)
-        return GP_MIN(span->end_ns, GP_MAX(track->done.at_ns, track->forks_end_ns));
+        return GP_MIN(span->end_ns, worked_ns);
     if (track->open)
         return span->end_ns;
     return span->start_ns == INT64_MIN || (track->trims && at_ns < span->end_ns) ? at_ns
@@ -181,13 +207,26 @@ static void hide_copies(struct gp_track *track, const struct gp_event *compute)
         reassign(&track->launches.items[i].ended, from_ns, compute->end_ns);
 }
 
+/* On the line, a prefetch would end the wait for the collective that it runs beside. */
+static bool goes_aside(const struct gp_track *track, const struct gp_event *copy)
+{
+    return track->forks_end_ns > copy->start_ns && track->done.at_ns <= copy->start_ns &&
+           copy->shape->shape.stream != track->compute_stream;
+}
+
 void gp_track_work(struct gp_track *track, const struct gp_event *event)
 {
     if (!admit(track, event))
         return;
+    if (event->activity == GP_MEMORY && goes_aside(track, event)) {
+        gp_intervals_append(&track->aside, (struct gp_interval){event->start_ns, event->end_ns});
+        return;
+    }
     idle_until(track, event->start_ns, event);
-    if (event->activity != GP_MEMORY)
+    if (event->activity != GP_MEMORY) {
+        track->compute_stream = event->shape ? event->shape->shape.stream : 0;
         hide_copies(track, event);
+    }
     if (event->end_ns <= track->done.at_ns)
         return;
     track->done.spent_ns[event->activity == GP_MEMORY ? GP_SPENT_COPYING : GP_SPENT_COMPUTING] +=
@@ -283,6 +322,7 @@ void gp_track_free(struct gp_track *track)
 {
     free(track->nodes.items);
     free(track->running.items);
+    free(track->aside.items);
     free(track->streams.items);
     free(track->launches.items);
 }

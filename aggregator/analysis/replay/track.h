@@ -73,6 +73,8 @@ struct gp_track {
     struct gp_mark rested; /* where it was when the GPU last had no work left */
     int32_t joinable;      /* the first of the forks that have ended and are not joined */
     GP_ARRAY(int32_t) running;
+    uint32_t compute_stream; /* of the latest compute */
+    gp_intervals aside;      /* copies that are off the main line, until that has passed them */
     GP_ARRAY(struct gp_track_stream) streams;
     GP_ARRAY(struct gp_track_launch) launches; /* the latest that ran beside communication */
 };
