@@ -5,7 +5,7 @@ import random
 import pytest
 from support import kineto, simulated
 from support.kineto import Trace, lockstep, planted, traces, train
-from support.product import blamed, report, steady, text
+from support.product import blamed, report, steady, text, warned
 from support.simulated import MS
 
 BLOCKING = 2
@@ -343,3 +343,31 @@ def test_one_rank_alone_says_what_it_cannot_know(folder):
     result = steady(kineto.write(folder, train(traces(2))[:1]))
     assert result["overall"]["exposed_wait_ns"] is None and not result["fits"]
     assert "not known how much was waiting" in finding(result, "exposed_communication")["evidence"]
+
+
+def test_gpus_of_one_process_may_wait_for_each_other(folder):
+    (rank,) = job = simulated.ranks(1)
+    for at in range(10, 110, 20):
+        rank.kernel("first_half", at, at + 10, device=0)
+        rank.kernel("second_half", at + 10, at + 20, device=1)
+    assert "another GPU" in finding(report(simulated.write(folder, job)), "host_stalls")["evidence"]
+
+
+@pytest.mark.parametrize(
+    ("name", "hinted"), [("two_shot_AllReduce", True), ("small_reduce", False)]
+)
+def test_a_kernel_that_is_named_like_a_collective(folder, name, hinted):
+    (rank,) = job = simulated.ranks(1)
+    rank.kernel(name, 1, 5)
+    assert bool(warned(report(simulated.write(folder, job)), "--comm-kernel")) == hinted
+    assert not warned(report(folder, "--comm-kernel", name), "--comm-kernel")
+
+
+def test_a_recording_that_stops_early_is_said_to_skew_the_means(folder):
+    every = traces(2)
+    for trace, steps in zip(every, (12, 6), strict=True):
+        for at in range(0, 10 * steps, 10):
+            trace.kernel("gemm", at, at + 10)
+    kineto.write(folder, every[:1])
+    (folder / "short.json").write_text(every[1].text()[:-40])
+    assert warned(report(folder), "Less time was recorded of rank 1")

@@ -8,7 +8,7 @@
 /* More would make the report's memory grow with the run. */
 #define MAX_STEPS_LISTED 10000
 
-#define NOTABLE_ASIDE_SHARE 0.05
+#define NOTABLE_SHARE 0.05 /* of a span */
 
 static bool uses_nccl(const struct gp_run *run)
 {
@@ -100,7 +100,7 @@ static void warn_of_threads(const struct gp_profile *profile, gp_strings *warnin
     GP_EACH (peer, profile->peers) {
         const struct gp_worker *worker = *peer;
         double span_ns = (double)(worker->sweep.last_ns - worker->sweep.first_ns);
-        if (!worker->source->imported && (double)worker->aside_ns > NOTABLE_ASIDE_SHARE * span_ns)
+        if (!worker->source->imported && (double)worker->aside_ns > NOTABLE_SHARE * span_ns)
             GP_PUSH(ranks) = worker->source->rank;
     }
     if (ranks.count) {
@@ -115,6 +115,27 @@ static void warn_of_threads(const struct gp_profile *profile, gp_strings *warnin
     free(ranks.items);
 }
 
+static void warn_of_short_spans(const struct gp_profile *profile, gp_strings *warnings)
+{
+    gp_numbers ranks = {0};
+    int64_t longest_ns = 0;
+    GP_EACH (peer, profile->peers)
+        longest_ns = GP_MAX(longest_ns, gp_worker_breakdown(*peer).span_ns);
+    GP_EACH (peer, profile->peers)
+        if (!profile->run->live && !gp_source_is_complete((*peer)->source) &&
+            (double)gp_worker_breakdown(*peer).span_ns < (1 - NOTABLE_SHARE) * (double)longest_ns)
+            GP_PUSH(ranks) = (*peer)->source->rank;
+    if (ranks.count) {
+        char *named = gp_text_ranks(&ranks);
+        gp_strings_add(warnings,
+                       "Less time was recorded of %s than of the rest, so load balance, stakes and "
+                       "other means over ranks are too low; --steps can choose steps that all have",
+                       named);
+        free(named);
+    }
+    free(ranks.items);
+}
+
 void gp_profile_warn(const struct gp_profile *profile, gp_strings *warnings)
 {
     GP_EACH (warning, profile->run->warnings)
@@ -122,6 +143,7 @@ void gp_profile_warn(const struct gp_profile *profile, gp_strings *warnings)
     gp_omissions_warn(&profile->omissions, profile->run->imported, warnings);
     gp_ledger_warn(&profile->ledger, warnings);
     warn_of_threads(profile, warnings);
+    warn_of_short_spans(profile, warnings);
     if (profile->survey.invalid_readings)
         gp_strings_add(warnings, "Sensor readings that are impossible, and left out: %" PRIu64,
                        profile->survey.invalid_readings);

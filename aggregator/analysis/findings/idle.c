@@ -7,7 +7,7 @@
 /* Stragglers aside, whose idle time has a finding already. */
 struct idleness {
     int64_t longest_ns;
-    bool sharing;
+    bool sharing, has_several_gpus;
 
     /* The work that the most stalling led up to. */
     const struct gp_known_shape *next;
@@ -36,6 +36,7 @@ static struct idleness survey(const struct gp_profile *profile)
     GP_EACH (peer, profile->peers) {
         const struct gp_worker *worker = *peer;
         idle.sharing |= worker->source->gpu_sharers > 0;
+        idle.has_several_gpus |= peer > profile->peers.items && peer[-1]->source == worker->source;
         if (gp_blame_includes(&profile->blame, worker) && !profile->blame.rotating_ranks.count)
             continue;
         idle.longest_ns = GP_MAX(idle.longest_ns, worker->longest_stall_ns);
@@ -58,9 +59,14 @@ static void add_stalls(struct gp_diagnosis *d, const struct idleness *idle)
                          ".item() or other synchronising calls.";
     if (idle->next && idle->next->shape.link == GP_LINK_HOST_TO_DEVICE)
         advice = "The input may be late: try more loader workers, prefetching, or faster storage.";
+    if (idle->has_several_gpus)
+        advice = "See in the timeline which it is, and compare the GPUs' compute: one with more "
+                 "holds the others up.";
     gp_strings *out = gp_diagnosis_add(
         d, (struct gp_finding){"host_stalls", stake_of(d, GP_SPENT_STALLED), .advice = advice});
-    gp_strings_extend(out, "GPUs sat idle while the host stalled, for 1 ms or more at a time");
+    gp_strings_extend(out, "GPUs sat idle while the host stalled%s, for 1 ms or more at a time",
+                      idle->has_several_gpus ? " or they waited for another GPU of their process"
+                                             : "");
     if (idle->next) {
         gp_strings_extend(out, " and up to %s. %.0f%% of that was just before ",
                           gp_text_duration((double)idle->longest_ns).text,
@@ -102,7 +108,7 @@ static void add_copies(struct gp_diagnosis *d)
         pageable ? "Pin the host's memory (pin_memory=True), and copy with non_blocking=True."
         : !link || strcmp(link, gp_links[GP_LINK_IN_DEVICE].name) == 0
             ? "Look for needless clones and fills; with DDP, try gradient_as_bucket_view=True."
-            : "Copy on a stream of its own, ahead of the compute that needs it.";
+            : "Start the copies earlier, on a stream other than that of the compute.";
     gp_strings *out = gp_diagnosis_add(
         d, (struct gp_finding){"copies", stake_of(d, GP_SPENT_COPYING), .advice = advice});
     gp_strings_extend(out, "Copies ran with no compute beside them. The most time went to %s%s%s",

@@ -1,4 +1,5 @@
 /* The sentences around the diagnosis: where the time went, and what was found in good order. */
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -166,6 +167,37 @@ static void tell_tensor_cores(struct gp_report *report)
                        percent);
 }
 
+static bool sounds_collective(const char *name)
+{
+    static const char *const words[] = {"all_reduce", "allreduce",      "all_gather",
+                                        "allgather",  "reduce_scatter", "reducescatter",
+                                        "all_to_all", "alltoall"};
+    for (size_t i = 0; i < GP_COUNT(words); i++)
+        for (const char *at = name; (at = strcasestr(at, words[i])); at++)
+            if (at == name || !isalpha((unsigned char)at[-1]) || isupper((unsigned char)*at))
+                return true; /* and not as in small_reduce */
+    return false;
+}
+
+/* As the kernels of PyTorch's symmetric memory are, which NCCL knows nothing of. */
+static void warn_of_other_collectives(struct gp_report *report)
+{
+    const struct gp_table *t = &report->tables[GP_TABLE_KERNELS];
+    for (size_t row = 0; row < t->row_count; row++) {
+        const char *name = gp_table_borrow_cell(t, row, "name")->text;
+        if (gp_table_number(t, row, "time_pct") < 1 ||
+            gp_table_borrow_cell(t, row, "communicates")->integer || !sounds_collective(name))
+            continue;
+        gp_strings_add(&report->warnings, "%.0f%% of the kernels' time is in ",
+                       gp_table_number(t, row, "time_pct"));
+        gp_wording_quote(&report->warnings, name);
+        gp_strings_extend(&report->warnings,
+                          ", which is named like a collective but counts as compute. If it "
+                          "communicates, name it with --comm-kernel");
+        return;
+    }
+}
+
 static const char *why_nothing(const struct gp_run *run)
 {
     if (run->imported)
@@ -206,5 +238,6 @@ void gp_findings_write(struct gp_report *report, const struct gp_profile *profil
     tell_bandwidth(report);
     gp_findings_tell_phases(&report->findings, &report->tables[GP_TABLE_PHASES]);
     tell_tensor_cores(report);
+    warn_of_other_collectives(report);
     gp_findings_tell_machine(&report->findings, report->tables);
 }
