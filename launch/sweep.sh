@@ -126,7 +126,11 @@ list_points() {
         ((${#sizes[@]} == 1)) || misuse "vary one thing: with --config, --ranks takes one count"
         ((${#scaling[@]} == 0)) || misuse "${scaling[0]} is for rank counts, not for --config"
         analysis=compare labels=("${configs[@]}")
-        for name in "${configs[@]}"; do point_sizes+=("${sizes[0]}"); done
+        for name in "${configs[@]}"; do
+            [[ ! ${name,,} =~ (^|[^[:alnum:]])(key|apikey|token|secret|password|passwd)= ]] ||
+                misuse "--config $name: a label hides what follows ${BASH_REMATCH[2]}=, so leave out the ="
+            point_sizes+=("${sizes[0]}")
+        done
     else
         ((${#scaling[@]} < 2)) || misuse "give one of --weak and --strong"
         analysis=scaling labels=("${sizes[@]/#/ranks-}") point_sizes=("${sizes[@]}")

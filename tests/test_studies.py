@@ -109,6 +109,34 @@ def test_one_stall_is_no_proof(make):
     assert verdicts(make(), make(factors=[1] * 10 + [9] + [1] * 9)) == [False, False]
 
 
+def test_a_list_that_may_be_one_number_is_spelled_out(make):
+    runs = make(), make()
+    assert warned(study("compare", *runs, "--work-per-step=8,192"), "a number for each run")
+    assert not warned(study("compare", *runs, "--work-per-step=8,1920"), "a number for each run")
+
+
+def test_a_run_is_no_replicate_of_itself(make):
+    a, again, b = make(label="a"), make(label="a"), make(label="b")
+    result = study("compare", a, f"{a}/", again, b, b)
+    assert {row["name"]: row["runs"] for row in result["configurations"]} == {"a": 2, "b": 1}
+    assert warned(result, "named twice")
+
+
+def test_passes_that_are_unknown_are_suspected(tmp_path):
+    def job(passes):
+        loop = Loop(2)
+        for _ in range(10):
+            with loop.range("step"):
+                for _ in range(passes):
+                    loop.kernel("gemm", 7)
+                loop.kernel("triton_fused_0")
+        return simulated.write(tmp_path / str(passes), loop.ranks)
+
+    runs = job(1), job(4)
+    assert warned(study("compare", *runs), "4 times as often")
+    assert not warned(study("compare", *runs, "--work-per-step=1,4"), "as often")
+
+
 def test_other_passes_need_the_work_in_a_step(make):
     runs = make(), make(passes=4)
     (_, row) = study("compare", *runs)["runs"]
@@ -214,7 +242,6 @@ def test_load_balance_is_a_factor(tmp_path, make):
         (["compare", "run0", "absent"], 1, "absent"),
         (["compare", "run0", "run0", "--work-per-step=1,2,3"], 2, "each of the 2"),
         (["compare", "run0", "run0", "--work-per-step=4,096"], 2, "never thousands"),
-        (["compare", "run0", "run0", "--work-per-step=8,192"], 0, "a number for each run"),
         (["compare", "run0", "run0", "--work-per-step=1.5"], 2, "whole numbers"),
         (["compare", "run0", "run0", "--fail-if-slower=-1"], 2, "plain number"),
         (["compare", "run0", "run0", "--steps=99"], 2, "no step 99"),

@@ -126,6 +126,7 @@ def test_a_copy_finds_gpuprof_on_the_path_and_overwrites_nothing(monkeypatch):
         ("--ranks 1,2 true {ranks*64}", "write {ranks}, {N*ranks}"),
         ("--ranks 1,2 --work-per-step many true", "not 'many'"),
         ("--ranks 1,2 --config a --config b true", "vary one thing"),
+        ("--ranks 2 --config per-token=1 --config per-token=8 true", "leave out the ="),
         ("--ranks 2 --config a --config ../b true", "no /"),
         ("--ranks 2 --config a --config b --work-per-step 8 true", "a has none"),
     ],

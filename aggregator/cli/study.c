@@ -1,6 +1,7 @@
 /* gpuprof compare and gpuprof scaling. */
 #include <errno.h>
 #include <math.h>
+#include <sys/stat.h>
 
 #include "aggregator/cli/commands.h"
 #include "aggregator/cli/selection.h"
@@ -13,6 +14,7 @@ struct order {
     const char *steps, *work;
     bool json;
     struct gp_destination page;
+    gp_strings doubts; /* about these, for the study's warnings */
 };
 
 #define STUDY_OPTIONS(order)                                                                       \
@@ -50,8 +52,6 @@ static bool parse_work(const char *text, size_t runs, gp_numbers *work, struct g
         return gp_misuse(
             err, "--work-per-step: give one number, or one for each of the %zu runs, not %zu", runs,
             work->count);
-    if (may_be_one_number(work))
-        gp_say("--work-per-step: %s is taken as a number for each run, not as thousands", text);
     return true;
 }
 
@@ -81,6 +81,17 @@ static bool check_page(struct order *order, char **paths, int count, struct gp_e
     return true;
 }
 
+static bool is_repeat(char *const *paths, int index)
+{
+    struct stat own, other;
+    for (int i = 0; i < index; i++)
+        if (stat(paths[index], &own) == 0 && stat(paths[i], &other) == 0 &&
+            own.st_dev == other.st_dev && own.st_ino == other.st_ino)
+            return true;
+    return false;
+}
+
+/* A run may be held against itself, but is no replicate of itself. */
 static bool read_runs(gp_entries *entries, char **paths, int count, struct order *order,
                       struct gp_error *err)
 {
@@ -88,15 +99,24 @@ static bool read_runs(gp_entries *entries, char **paths, int count, struct order
     bool ok = (count >= 2 || gp_misuse(err, "name at least two runs, not %d", count)) &&
               (!order->page.path || check_page(order, paths, count, err)) &&
               parse_work(order->work, (size_t)count, &work, err);
+    if (ok && may_be_one_number(&work))
+        gp_strings_add(&order->doubts,
+                       "--work-per-step %s is taken as a number for each run, not as thousands",
+                       order->work);
     for (int i = 0; ok && i < count; i++)
-        ok = add_run(entries, paths[i], order, work.count ? work.items[(size_t)i % work.count] : 0,
-                     err);
+        if (is_repeat(paths, i) && (entries->count > 1 || i + 1 < count))
+            gp_strings_add(&order->doubts, "%s is named twice, and counts once", paths[i]);
+        else
+            ok = add_run(entries, paths[i], order,
+                         work.count ? work.items[(size_t)i % work.count] : 0, err);
     free(work.items);
     return ok;
 }
 
-static bool show(const struct gp_study *study, struct order *order, struct gp_error *err)
+static bool show(struct gp_study *study, struct order *order, struct gp_error *err)
 {
+    GP_EACH (doubt, order->doubts)
+        gp_strings_add(&study->warnings, "%s", *doubt);
     if (!order->page.path) {
         (order->json ? gp_output_study_json : gp_output_study_text)(stdout, study);
         return true;
@@ -157,6 +177,7 @@ bool gp_command_compare(int argc, char **argv, struct gp_error *err)
     gp_study_free(&study);
     gp_entries_free(&entries);
     gp_destination_close(&order.page);
+    gp_strings_free(&order.doubts);
     return ok;
 }
 
@@ -192,5 +213,6 @@ bool gp_command_scaling(int argc, char **argv, struct gp_error *err)
     gp_study_free(&study);
     gp_entries_free(&entries);
     gp_destination_close(&order.page);
+    gp_strings_free(&order.doubts);
     return ok;
 }

@@ -4,6 +4,8 @@
 #include "aggregator/study/contrast.h"
 #include "aggregator/study/movers.h"
 
+#define OTHER_PASSES_FACTOR 1.3
+
 /* In "overall" and the table of configurations, and in the latter's "change". */
 static const struct {
     const char *key, *change_key;
@@ -85,6 +87,24 @@ struct gp_contrast gp_contrast_of(const struct gp_configuration *of,
     return c;
 }
 
+/* Passes may be unknown. The kernel that moved most then tells, if a step has it far more often. */
+static void warn_of_passes(struct gp_study *study, const struct gp_contrast *c, size_t first_mover)
+{
+    const struct gp_table *t = &study->tables[GP_STUDY_KERNELS];
+    if (first_mover == t->row_count || !isnan(c->of->work) ||
+        !isnan(passes_of(c->of) + passes_of(c->baseline)))
+        return;
+    double count = gp_table_number(t, first_mover, "count");
+    double before = gp_table_number(t, first_mover, "baseline_count");
+    if (count > 0 && before > 0 && fmax(count / before, before / count) >= OTHER_PASSES_FACTOR)
+        gp_strings_add(
+            &study->warnings,
+            "A step of \"%s\" runs the kernel that moved most %.2g times as often as one of "
+            "\"%s\". If they accumulate gradients differently, step times cannot rank "
+            "them: give --work-per-step",
+            c->of->name, count / before, c->baseline->name);
+}
+
 static void set_verdict(struct gp_table *t, const struct gp_contrast *c)
 {
     gp_table_set_real(t, "speedup", c->speedup.value);
@@ -153,8 +173,11 @@ void gp_study_compare(struct gp_study *study, const gp_entries *entries)
     study->tables[GP_STUDY_CONFIGURATIONS] = gp_table_new(configuration_columns);
     GP_EACH (c, contrasts) {
         add_configuration(&study->tables[GP_STUDY_CONFIGURATIONS], c);
-        if (is_comparable(c))
-            gp_movers_add(study, c->baseline, c->of, c->scale);
+        if (!is_comparable(c))
+            continue;
+        size_t first_mover = study->tables[GP_STUDY_KERNELS].row_count;
+        gp_movers_add(study, c->baseline, c->of, c->scale);
+        warn_of_passes(study, c, first_mover);
     }
     gp_contrasts_tell(study, contrasts.items, contrasts.count);
     gp_machines_tell(study, &all);
