@@ -157,6 +157,17 @@ def test_a_windowed_run_reads_back_with_its_steps_and_waits(tmp_path):
     assert [row["kind"] for row in again["diagnosis"]] == ["exposed_communication"]
 
 
+def test_a_gap_of_days_reads_back(folder, tmp_path):
+    (rank,) = job = ranks(1)
+    starts = 100, 48 * 3600 * 1000
+    for at in (start + 10 * step for start in starts for step in range(10)):
+        rank.kernel("gemm", at, at + 9)
+        rank.kernel("adam", at + 9, at + 10)
+    rank.trace_only(*((start, start + 101) for start in starts))
+    export(write(folder, job), tmp_path / "run.json")
+    assert steady(tmp_path / "run.json")["steps"]["mean_ns"] == approx(10e6)
+
+
 def test_warnings_come_back_with_an_export(tmp_path):
     killed = ROOT / "tests/runs/1-gpu-mismatch"
     export(killed, tmp_path / "run.json")

@@ -214,10 +214,11 @@ static void add_label(struct gp_harvest *harvest, const struct gp_fields *event)
 
 static void add_gap(struct gp_harvest *harvest, const struct gp_fields *event)
 {
-    struct gp_interval gap;
-    read_times(event, &gap.start_ns, &gap.end_ns);
-    if (gap.start_ns < gap.end_ns)
-        GP_PUSH(harvest->file->gaps) = gap;
+    int64_t start_ns, length_ns; /* days, perhaps, unlike that of any other event */
+    if (gp_fields_time(event, GP_FIELD_START, &start_ns) &&
+        gp_fields_time(event, GP_FIELD_DURATION, &length_ns) && start_ns > -LONGEST_EVENT_NS &&
+        length_ns > 0 && length_ns < GP_SANE_LIMIT - start_ns)
+        GP_PUSH(harvest->file->gaps) = (struct gp_interval){start_ns, start_ns + length_ns};
 }
 
 bool gp_harvest_add_event(void *context, const struct gp_fields *event, struct gp_error *err)
