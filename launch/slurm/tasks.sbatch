@@ -10,7 +10,9 @@ set -u
 : "${1:?name a program to run}"
 
 run=$(mktemp --dry-run "gpuprof-$SLURM_JOB_ID-XXXX") # a job that is requeued keeps its id
-srun --kill-on-bad-exit gpuprof-agent --no-summary -o "$run" "$@"
+# Some releases of srun do not inherit this from sbatch.
+srun --kill-on-bad-exit ${SLURM_CPUS_PER_TASK:+--cpus-per-task="$SLURM_CPUS_PER_TASK"} \
+    gpuprof-agent --no-summary -o "$run" "$@"
 status=$?
 gpuprof report "$run"
 exit "$status"
