@@ -48,11 +48,13 @@ static bool start_drainer(struct gp_agent_options *options, struct gp_wrapper_se
     options->rendezvous.launcher = wrapper->launcher;
     options->rendezvous.awaits_key = true;
     struct gp_drainer_settings *settings = &wrapper->drainer;
+    /* With no launcher, an aggregator that they are all given is what makes agents one job. */
+    const char *given = wrapper->launcher.agents == 1 ? options->rendezvous.aggregator : NULL;
     uint64_t job = gp_hash_text(0, wrapper->launcher.job);
     *settings = (struct gp_drainer_settings){
         .listener = gp_guests_listen(name),
         .agent = gp_key_random_id(),
-        .job = {.id = job,
+        .job = {.id = given ? gp_hash_text(0, given) : job,
                 .command = join_command(options->program),
                 .label = options->label ? gp_secrets_hide(options->label) : NULL,
                 .work_per_step = options->work_per_step,

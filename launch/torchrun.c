@@ -43,11 +43,16 @@ static const struct {
 static const char *const flags[] = {"standalone", "module",  "no-python",
                                     "run-path",   "use-env", "virtual-local-rank"};
 
+static bool is_script(const char *word)
+{
+    return fnmatch("*.py", word, 0) == 0 && !strchr(word, '=');
+}
+
 /* It may stand behind `env`, `python -u`, `uv run` and the like, but not among a script's own
  * arguments. */
 static char *const *find_arguments(char *const *program)
 {
-    for (char *const *word = program; word && *word && fnmatch("*.py", *word, 0) != 0; word++) {
+    for (char *const *word = program; word && *word && !is_script(*word); word++) {
         const char *slash = strrchr(*word, '/'), *base = slash ? slash + 1 : *word;
         if (strcmp(base, "torchrun") == 0 || strcmp(base, "torch.distributed.run") == 0 ||
             strcmp(base, "torch.distributed.launch") == 0)

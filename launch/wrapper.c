@@ -84,7 +84,7 @@ static void hear(struct wrapper *wrapper)
         break;
     case GP_NEWS_RUN:
         free(wrapper->run);
-        wrapper->run = gp_format("%s", message + 1);
+        wrapper->run = gp_format("%s%s", message[1] == '-' ? "./" : "", message + 1);
         break;
     case GP_NEWS_LAST:
         wrapper->last = true;

@@ -104,10 +104,18 @@ def test_an_unwritable_folder_loses_nothing(folder, scratch):
         assert counts(report(folder)) == {("allreduce", 1, 4000): 9}
 
 
-def test_the_last_line_can_be_pasted_into_a_shell():
-    said = run(AGENT, "--no-summary", "-o", "Zoë's $run (2)", JOB, "steps", 3).stderr
+@pytest.mark.parametrize("name", ["Zoë's $run (2)", "-run"])
+def test_the_last_line_can_be_pasted_into_a_shell(name):
+    said = run(AGENT, "--no-summary", "-o", name, JOB, "steps", 3).stderr
     _, _, folder = shlex.split(said.split("run: ")[-1])
     assert counts(report(folder)) == {("allreduce", 1, 4000): 3}
+
+
+def test_agents_that_are_given_one_aggregator_are_one_job(folder, scratch):
+    for _ in range(2):
+        run(AGENT, "--aggregator=127.0.0.1:1", "--key=absent", JOB, "steps", 3)
+    run(GPUPROF, "import", *scratch.glob("gpuprof-spool-*"), "-o", folder)
+    assert len(list(folder.glob("sources/*"))) == 2
 
 
 def test_the_spools_of_two_jobs_are_not_mixed(folder, scratch):

@@ -35,7 +35,7 @@ def test_an_agent_for_each_worker_gives_one_run_through_a_restart(torch, nodes):
 def test_nodes_that_name_their_master_differently_give_one_run(torch, nodes):
     def command(node, master):
         flags = "--nnodes=2", "--node_rank", node, "--master_addr", master
-        return *nodes[node], AGENT, *TORCHRUN, *flags, *GPU_JOB, 4
+        return *nodes[node], AGENT, "env", "CONFIG=a.py", *TORCHRUN, *flags, *GPU_JOB, 4
 
     assert together(command(0, "near"), command(1, ADDRESSES[0])).count("4 ranks on 2 hosts") == 1
     assert_whole(*runs(), HOSTS)
