@@ -4,6 +4,7 @@ once, and each test then looks at its own."""
 import re
 import subprocess
 import tempfile
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -25,7 +26,7 @@ from support.product import (
     words,
 )
 
-SLEEPS, OTHER_SIZE, OTHER_OPERATION, LEAVES = range(4)
+SLEEPS, OTHER_SIZE, OTHER_OPERATION, LEAVES, BEFORE_BROADCAST = range(5)
 FOR_EVER = 300
 NEWS = "gpuprof: (Stalled|The stall)"
 ALLREDUCE = ("AllReduce", 1000, FLOATS)
@@ -110,6 +111,7 @@ MPI_JOBS = {
     "size": [2, FOR_EVER, OTHER_SIZE, 0],
     "operation": [2, 0, OTHER_OPERATION, 0],
     "leaves": [2, 0, LEAVES, 0],
+    "broadcast": [2, FOR_EVER, BEFORE_BROADCAST, 0],
     "pause": [2, 12, SLEEPS, 0],
 }
 NCCL_JOBS = never_comes, disagrees, waits_elsewhere, all_come
@@ -192,6 +194,17 @@ def test_mismatch_is_named(jobs, name, version):
     jobs[name].end()
     assert (row["op"], row["sequence"], row["mismatched"]) == ("allreduce", 57, True)
     assert f"ranks 0-1 called allreduce of 4000 bytes; rank 2 called {version}." in row["text"]
+
+
+def test_hang_behind_a_broadcast_is_named_and_a_latecomer_does_not_clear_it(jobs):
+    own = jobs["broadcast"]
+    wait_until(own.lines)
+    whole = [("allreduce", 57, [0, 1], [2])]
+    wait_until(lambda: [gist(row) for row in report(own.run)["stuck"]] == whole)
+    time.sleep(1)  # for the log to say more
+    (line,) = own.lines()
+    own.end()
+    assert "Stalled" in line and "allreduce 57" in line
 
 
 def test_pause_is_a_stall_that_cleared(jobs):

@@ -69,6 +69,20 @@ static int64_t first_open(const struct gp_standing *standing, Gp__Entry__State s
     return INT64_MAX;
 }
 
+/* The others may be through a small broadcast or reduction without the member that is missing. */
+static int64_t first_awaited(const sides *all, int64_t from)
+{
+    int64_t first = INT64_MAX;
+    GP_EACH (side, *all) {
+        if (!side->standing)
+            continue;
+        GP_EACH (entry, side->standing->entries)
+            if (entry->place >= from && (gp_line_entry_is_open(entry) || entry->lasted))
+                first = GP_MIN(first, entry->place);
+    }
+    return first == INT64_MAX ? from : first;
+}
+
 /* Where the line is stuck, if it is: at a disagreement, else at the first that a member never
  * came to. If all came to all, the member that has finished the most tells best. */
 static int64_t find_place(const sides *all, bool messages, struct gp_stall *stall)
@@ -87,8 +101,10 @@ static int64_t find_place(const sides *all, bool messages, struct gp_stall *stal
     }
     int64_t mismatch = earliest ? find_mismatch(all, earliest, messages) : INT64_MAX;
     stall->mismatched = mismatch != INT64_MAX && mismatch <= fewest;
-    if (stall->mismatched || fewest < most)
-        return GP_MIN(mismatch, fewest);
+    if (stall->mismatched)
+        return mismatch;
+    if (fewest < most)
+        return first_awaited(all, fewest);
     stall->or_later = stall->communicator->library == GP_LIBRARY_NCCL && open + 1 < most;
     return open;
 }
@@ -152,7 +168,8 @@ static void judge(struct gp_stalls *stalls, const struct gp_communicator *commun
         enum gp_part part = waited_ns >= 0 ? GP_PART_WAITING : GP_PART_PASSED;
         if (!side->standing || side->standing->entered <= place)
             part = side->standing ? GP_PART_MISSING : GP_PART_SILENT;
-        GP_PUSH(stall.parties) = (struct gp_party){side->source, entry, part};
+        GP_PUSH(stall.parties) = (struct gp_party){
+            side->source, entry, part, side->standing ? side->standing->still_since_ns : 0};
         stall.waited_ns = GP_MAX(stall.waited_ns, waited_ns);
     }
     stall.entry = choose_entry(&stall);

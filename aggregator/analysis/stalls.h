@@ -16,6 +16,7 @@ struct gp_party {
         GP_PART_SILENT, /* its agent has not been heard from, so it may be either */
         GP_PART_PASSED, /* it came, and does not wait */
     } part;
+    int64_t still_since_ns; /* of its line, on its raw clock; 0 if it is silent */
 };
 
 struct gp_stall {

@@ -23,8 +23,33 @@ struct key {
 
 struct told {
     char name[96];
-    bool seen; /* in the latest round */
+    bool seen;        /* in the latest round */
+    uint64_t waiter;  /* a source that waits in it, */
+    int64_t since_ns; /* and since when its line has been still */
 };
+
+static void note_waiter(struct told *told, const struct gp_stall *stall)
+{
+    told->seen = true;
+    GP_EACH (party, stall->parties)
+        if (party->part == GP_PART_WAITING) {
+            told->waiter = party->source->id;
+            told->since_ns = party->still_since_ns;
+        }
+}
+
+/* A stall is not found for a moment after one more member has come to it. */
+static bool still_waits(const struct gp_run *run, const struct told *told)
+{
+    GP_EACH (source, run->sources)
+        for (const struct gp_standing *standing =
+                 source->id == told->waiter ? gp_map_first(&source->whereabouts.standings) : NULL;
+             standing; standing = gp_map_next(standing))
+            GP_EACH (entry, standing->entries)
+                if (standing->still_since_ns == told->since_ns && gp_line_entry_is_open(entry))
+                    return true;
+    return false;
+}
 
 static void announce(const struct gp_stalls *stalls, struct gp_map *all)
 {
@@ -41,7 +66,7 @@ static void announce(const struct gp_stalls *stalls, struct gp_map *all)
             fflush(stdout);
         }
         if (told)
-            told->seen = true;
+            note_waiter(told, stall);
     }
     gp_table_free(&table);
 }
@@ -54,6 +79,7 @@ static void absolve(const struct gp_run *run, struct gp_map *all)
         thriving &= !source->ended || source->exited;
     for (struct told *told = gp_map_first(all), *next; told; told = next) {
         next = gp_map_next(told);
+        told->seen = told->seen || still_waits(run, told);
         if (!told->seen && thriving) {
             printf("The stall in %s has cleared.\n", told->name);
             fflush(stdout);

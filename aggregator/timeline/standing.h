@@ -15,6 +15,11 @@ struct gp_line_entry {
     bool lasted;
 };
 
+static inline bool gp_line_entry_is_open(const struct gp_line_entry *entry)
+{
+    return entry->state == GP__ENTRY__STATE__WAITING || entry->state == GP__ENTRY__STATE__UNWATCHED;
+}
+
 struct gp_standing {
     int64_t entered;
     int64_t still_since_ns; /* raw clock; 0 while it moves, when the rest is unknown */

@@ -282,7 +282,8 @@ static void halo(void)
 }
 
 /* RANK SECONDS HOW REQUESTS. Before allreduce 57 that rank sleeps (HOW 0), gives it another size
- * (1), calls a barrier (2) or leaves (3). */
+ * (1), calls a barrier (2) or leaves (3). With 4 it sleeps before a broadcast that need not wait
+ * for it, and rank 1 comes 8 s late. */
 static void stall(void)
 {
     for (int i = 0; i < 60; i++) {
@@ -290,8 +291,12 @@ static void stall(void)
         MPI_Request request;
         if (i == 57) /* from here ranks spin for long, and would starve the agents */
             setpriority(PRIO_PROCESS, 0, 19);
-        if (how == 0)
+        if (how == 0 || how == 4)
             gp_clock_sleep(numbers[1] * GP_SECOND);
+        if (numbers[2] == 4 && i == 57) {
+            MPI_Bcast(in, 1, MPI_INT, 0, WORLD);
+            gp_clock_sleep(rank == 1 ? 8 * GP_SECOND : 0);
+        }
         if (how == 2)
             MPI_Barrier(WORLD);
         if (how == 3)
