@@ -285,6 +285,23 @@ def test_versions_make_a_path():
     ]  # with the key
 
 
+def test_a_run_does_not_change_which_versions_are_paired(folder):
+    def version(number):
+        names = {"triad": f"add_v{number}", "fma32": f"mul_v{number}"}
+        rows = (changed(KERNEL, lambda _, n=new: n, of(old)) for old, new in names.items())
+        return save([row for some in rows for row in some], f"{number}.csv")
+
+    def pairs(*flags):
+        rows = study("roofline", version(1), version(2), *flags)["kernels"]
+        return [(row["name"], row["speedup"]) for row in rows if row["previous"]]
+
+    ((longest, speedup),) = pairs()
+    (rank,) = job = ranks(1)
+    rank.kernel(longest, 0, 1)
+    rank.kernel(({"add_v2", "mul_v2"} - {longest}).pop(), 1, 9)
+    assert pairs("--run", write(folder, job)) == [(longest, speedup)] and speedup == 1
+
+
 def test_a_marker_lies_where_its_roof_says():
     run(GPUPROF, "roofline", save(of("triad")), "--peak-dram", 795232512 / 288768, "--svg", "c.svg")
     x0, y0, x1, y1 = map(float, re.findall(r"[\d.]+", classes("c.svg", "roof")[2].get("d")))

@@ -132,18 +132,21 @@ static const struct gp_roofline_kernel *find_named(const gp_roofline_kernels *al
     return NULL;
 }
 
-/* The first of a file's kernels whose name the other file lacks. */
+/* The longest of a file's kernels whose name the other file lacks. */
 static const struct gp_roofline_kernel *find_renamed(const gp_roofline_kernels *all, size_t file,
                                                      size_t other)
 {
+    const struct gp_roofline_kernel *longest = NULL;
     GP_EACH (kernel, *all)
-        if (kernel->file == file && !find_named(all, other, kernel->name))
-            return kernel;
-    return NULL;
+        if (kernel->file == file &&
+            (!longest || kernel->effort.seconds > longest->effort.seconds) &&
+            !find_named(all, other, kernel->name))
+            longest = kernel;
+    return longest;
 }
 
 /* Its version in the last file before that has kernels: the one of its name, or else, for the
- * foremost kernel with a new name, the foremost whose name has gone. */
+ * longest kernel with a new name, the longest whose name has gone. */
 static void set_previous(struct gp_roofline *roofline, const struct gp_roofline_kernel *kernel)
 {
     const gp_roofline_kernels *all = &roofline->all;
