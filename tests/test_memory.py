@@ -145,3 +145,10 @@ def test_an_old_trace_has_no_totals_and_gives_a_lower_bound():
     (row,) = report(folder)["memory"]
     assert (row["peak_bytes"], row["lower_bound"]) == (max(levels) - min(levels), True)
     assert "tensors peaked at no less than" in text(folder)
+
+
+def test_the_rank_that_grows_most_is_described(folder):
+    def sense(rank, start, end):
+        allocating(each_step=(500,) if rank.rank == 1 else (1, 1, 1))(rank, start, end)
+
+    assert "Rank 1 allocated from the driver" in text(watched(folder, sense))

@@ -165,6 +165,11 @@ static void add_tcp(struct gp_table *t, const struct gp_profile *profile,
                       gp_text_size(1e9 * first.rdma).text));
 }
 
+static int64_t weigh(const struct gp_holding *h, bool churn)
+{
+    return churn ? h->steady_allocations : h->steady_allocated_bytes - h->steady_freed_bytes;
+}
+
 /* Of those that allocate in most steps: the ones that give it back, or the ones that keep it. */
 static void add_memory(struct gp_table *t, const struct gp_survey *survey, bool churn)
 {
@@ -174,7 +179,7 @@ static void add_memory(struct gp_table *t, const struct gp_survey *survey, bool 
         if (h->steps >= LEAST_STEPS && 2 * h->allocating_steps > h->steps &&
             churn == (2 * h->steady_freed_bytes >= h->steady_allocated_bytes)) {
             GP_PUSH(ranks) = h->source->rank;
-            worst = worst && worst->steady_allocations >= h->steady_allocations ? worst : h;
+            worst = worst && weigh(worst, churn) >= weigh(h, churn) ? worst : h;
         }
     if (!worst)
         return;
